@@ -1,0 +1,38 @@
+"""Why a statement cannot be allowed, whoever runs it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from sqlpolicy.rules import Rule
+
+NOWHERE = -1
+"""The position of something that has none of its own. It is reported at the start of its statement."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    rule: Rule
+    message: str
+    at: int = NOWHERE
+    """A UTF-8 byte offset into the text that was parsed."""
+    help: str = ""
+    name: str = ""
+    """The name that matched nothing."""
+    known: Callable[[], Iterable[str]] = tuple
+    """The names that `name` might be a slip for. Deferred, because there may be thousands."""
+    via: tuple[str, ...] = ()
+    """The views and functions, outermost first, inside which the problem lies."""
+
+
+class RefusedError(Exception):
+    """Ends the analysis of one statement."""
+
+    def __init__(self, rule: Rule, message: str, at: int = NOWHERE, help: str = "") -> None:
+        super().__init__(message)
+        self.problem = Problem(rule, message, at, help)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "RefusedError":
+        error = cls(problem.rule, problem.message)
+        error.problem = problem
+        return error

@@ -1,0 +1,1 @@
+"""SQL text to query trees: statements, front ends, dialects and limits."""

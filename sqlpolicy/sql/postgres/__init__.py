@@ -1,0 +1,1 @@
+"""The PostgreSQL front end, on the server's own parser."""

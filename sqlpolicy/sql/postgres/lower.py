@@ -1,0 +1,58 @@
+"""PostgreSQL's parse tree to the query tree."""
+
+from collections.abc import Callable
+
+from sqlpolicy.problems import RefusedError
+from sqlpolicy.rules import UNANALYZABLE
+from sqlpolicy.sql import tree
+from sqlpolicy.sql.postgres import lower_reads, lower_writes, nodes
+from sqlpolicy.sql.postgres.lower_expressions import Expressions
+from sqlpolicy.sql.postgres.native import Node
+
+# A test holds the fields that these read against the grammar, so that a new clause cannot go unseen.
+QUERIES: dict[str, Callable[[Expressions, Node], tree.Query]] = {
+    "SelectStmt": lower_reads.select,
+    "InsertStmt": lower_writes.insert,
+    "UpdateStmt": lower_writes.update,
+    "DeleteStmt": lower_writes.delete,
+    "MergeStmt": lower_writes.merge,
+}
+
+
+class _Lowering(Expressions):
+    __slots__ = ()
+
+    def query(self, kind: str, node: Node) -> tree.Query:
+        if kind not in QUERIES:
+            raise RefusedError(UNANALYZABLE, f"a query of the kind {kind} is not supported")
+        self.deeper(node)
+        query = QUERIES[kind](self, node)
+        if "withClause" in node:
+            clause = node["withClause"]
+            query = tree.With([self._cte(cte) for cte in nodes.each(clause, "ctes")], "recursive" in clause, query)
+        self.depth -= 1
+        return query
+
+    def _cte(self, node: Node) -> tree.Cte:
+        search, cycle = node.get("search_clause", {}), node.get("cycle_clause", {})
+        added = search.get("search_seq_column"), cycle.get("cycle_mark_column"), cycle.get("cycle_path_column")
+        return tree.Cte(
+            node["ctename"],
+            nodes.strings(node.get("aliascolnames")),
+            self.query(*nodes.untag(node["ctequery"])),
+            nodes.position(node),
+            tuple(name for name in added if name),
+            self.operation([cycle]) if cycle else None,
+        )
+
+
+def lower_query(kind: str, node: Node) -> tree.Query:
+    return _Lowering().query(kind, node)
+
+
+def lower_expression(node: Node) -> tree.Expr:
+    return _Lowering().expression(node)
+
+
+def lower_expressions(items: list[Node]) -> tree.Expr:
+    return _Lowering().operation([items])

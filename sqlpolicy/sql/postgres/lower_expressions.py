@@ -1,0 +1,216 @@
+"""Lowers expressions. What has no handler here is walked generically, so no operand can be forgotten."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlpolicy.problems import NOWHERE, RefusedError
+from sqlpolicy.rules import UNANALYZABLE
+from sqlpolicy.sql import limits, tree
+from sqlpolicy.sql.postgres import nodes
+from sqlpolicy.sql.postgres.native import Node
+
+# Nodes that mean nothing for access beyond what they hold. Any other without a handler is refused.
+_TRANSPARENT = frozenset(
+    """
+    A_Indices BoolExpr BooleanTest CurrentOfExpr GroupingFunc GroupingSet IndexElem JsonArgument JsonArrayAgg
+    JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonIsPredicate JsonKeyValue JsonObjectAgg
+    JsonObjectConstructor JsonParseExpr JsonScalarExpr JsonSerializeExpr JsonTableColumn JsonValueExpr List
+    MergeSupportFunc NullTest PartitionElem RangeTableFuncCol ResTarget SQLValueFunction SortBy StatsElem WindowDef
+    XmlExpr XmlSerialize
+    """.split()  # noqa: SIM905
+)
+_INERT = frozenset(("A_Const", "String", "A_Star", "DefElem"))
+_EQUALS = ("=",)
+
+
+class Expressions:
+    """One statement's expressions. A subclass lowers the queries inside them."""
+
+    __slots__ = ("depth",)
+
+    def __init__(self) -> None:
+        self.depth = 0
+
+    def query(self, kind: str, node: Node) -> tree.Query:
+        raise NotImplementedError
+
+    def deeper(self, node: Node) -> None:
+        self.depth += 1
+        if self.depth > limits.NESTING:
+            raise limits.exceeded("nested subqueries, calls and casts", limits.NESTING, nodes.position(node))
+
+    def expression(self, node: Node) -> tree.Expr:
+        ((kind, fields),) = node.items()
+        handler = _HANDLERS.get(kind)
+        return handler(self, fields) if handler else self.operation([node])
+
+    def optional(self, node: Node | None) -> tree.Expr | None:
+        return self.expression(node) if node else None
+
+    def operation(self, pending: list[Any]) -> tree.Operation:
+        """Flatten nodes, and lists of them, without recursion: a sum of 500 terms is 500 levels deep."""
+        operands: list[tree.Expr] = []
+        operators: list[tree.Name] = []
+        while pending:
+            node = pending.pop()
+            if type(node) is list:
+                pending += node
+                continue
+            for key, value in node.items():
+                if key == "A_Expr":
+                    if "BETWEEN" in value["kind"]:
+                        operators += ("<",), ("<=",), (">",), (">=",)
+                    else:
+                        operators.append(nodes.strings(value["name"]))
+                    pending.append(value["rexpr"])
+                    if "lexpr" in value:
+                        pending.append(value["lexpr"])
+                elif key in _INERT:
+                    pass
+                elif key in _HANDLERS:
+                    operands.append(_HANDLERS[key](self, value))
+                elif type(value) is dict or type(value) is list:
+                    self._structure(key, value, pending, operands, operators)
+        return tree.Operation(operands, operators)
+
+    def _structure(
+        self, key: str, value: Any, pending: list[Any], operands: list[tree.Expr], operators: list[tree.Name]
+    ) -> None:
+        if key in _TRANSPARENT:
+            pending.append(value)
+        elif key == "typeName":
+            operands.append(tree.Cast(tree.Literal(None, "unknown", NOWHERE), nodes.type_name(value)))
+        elif key == "useOp":
+            operators.append(nodes.strings(value))
+        elif key[0].isupper():
+            raise RefusedError(UNANALYZABLE, f"an expression of the kind {key} is not supported", nodes.position(value))
+        else:
+            pending.append(value)
+
+    def nested(self, items: list[Node], parent: Node) -> list[tree.Expr]:
+        self.deeper(parent)
+        lowered = [self.expression(item) for item in items]
+        self.depth -= 1
+        return lowered
+
+    def nested_operation(self, pending: list[Any], parent: Node) -> tree.Operation:
+        self.deeper(parent)
+        lowered = self.operation(pending)
+        self.depth -= 1
+        return lowered
+
+
+def _column(_: Expressions, node: Node) -> tree.Expr:
+    fields = node["fields"]
+    last = fields[-1].get("String")
+    count = len(fields)
+    if count == 1:
+        qualifier: tree.Name = ()
+    else:
+        qualifier = (fields[0]["String"]["sval"],) if count == 2 else nodes.strings(fields[:-1])
+    if last is None:
+        return tree.Star(qualifier, node.get("location", NOWHERE))
+    return tree.ColumnRef(last["sval"], qualifier, node.get("location", NOWHERE))
+
+
+def _constant(_: Expressions, node: Node) -> tree.Expr:
+    at = node.get("location", NOWHERE)
+    if "ival" in node:
+        return tree.Literal(node["ival"].get("ival", 0), "int4", at)
+    if "sval" in node:
+        return tree.Literal(node["sval"].get("sval", ""), "unknown", at)
+    if "boolval" in node:
+        return tree.Literal(node["boolval"].get("boolval", False), "bool", at)
+    if "fval" in node and "." in node["fval"]["fval"]:
+        return tree.Literal(None, "numeric", at)
+    return tree.Literal(None, "unknown" if "isnull" in node else "?", at)
+
+
+def _call(lower: Expressions, node: Node) -> tree.Expr:
+    args = node.get("args", [])
+    labels = tuple([arg["NamedArgExpr"]["name"] for arg in args if "NamedArgExpr" in arg])
+    if labels:
+        args = [arg["NamedArgExpr"]["arg"] if "NamedArgExpr" in arg else arg for arg in args]
+    clauses = [node[key] for key in ("agg_order", "agg_filter", "over") if key in node]
+    if "agg_within_group" in node:  # what is sorted counts among the function's arguments
+        args = args + [item["SortBy"]["node"] for item in clauses.pop(0)]
+    return tree.Call(
+        nodes.strings(node["funcname"]),
+        lower.nested(args, node) if args else (),
+        node.get("location", NOWHERE),
+        labels,
+        lower.nested_operation(clauses, node) if clauses else None,
+        "func_variadic" in node,
+    )
+
+
+def _cast(lower: Expressions, node: Node) -> tree.Expr:
+    return tree.Cast(lower.nested([node["arg"]], node)[0], nodes.type_name(node["typeName"]))
+
+
+def _collate(lower: Expressions, node: Node) -> tree.Expr:
+    collation = tree.Collation(nodes.strings(node["collname"]), nodes.position(node))
+    return tree.Choice(lower.nested([node["arg"]], node), collation)
+
+
+def _indirection(lower: Expressions, node: Node) -> tree.Expr:
+    (value,) = lower.nested([node["arg"]], node)
+    at = nodes.position(nodes.untag(node["arg"])[1])
+    depth = lower.depth
+    for step in node["indirection"]:
+        lower.deeper(node)
+        kind, fields = nodes.untag(step)
+        if kind != "A_Indices":
+            value = tree.Field(value, fields.get("sval"), at)
+        elif isinstance(value, tree.Subscript) and step is not node["indirection"][0]:  # a[1][2] is one lookup
+            indexes = tree.Operation([value.indexes, lower.operation([fields])])
+            value = tree.Subscript(value.operand, indexes, value.slices or "is_slice" in fields)
+        else:
+            value = tree.Subscript(value, lower.operation([fields]), "is_slice" in fields)
+    lower.depth = depth
+    return value
+
+
+def _sublink(lower: Expressions, node: Node) -> tree.Expr:
+    subquery = tree.Subquery(lower.query("SelectStmt", node["subselect"]["SelectStmt"]), nodes.position(node))
+    kind = node["subLinkType"]
+    if kind == "EXPR_SUBLINK":
+        return subquery
+    if kind == "ARRAY_SUBLINK":
+        return tree.Array([subquery])
+    if "testexpr" not in node:
+        return tree.Operation([subquery])
+    operator = nodes.strings(node.get("operName")) or _EQUALS
+    return tree.Operation([*lower.nested([node["testexpr"]], node), subquery], [operator])
+
+
+def _bare_query(lower: Expressions, node: Node) -> tree.Expr:
+    return tree.Subquery(lower.query("SelectStmt", node), NOWHERE)
+
+
+def _case(lower: Expressions, node: Node) -> tree.Expr:
+    whens = list(nodes.each(node, "args"))
+    results = [when["result"] for when in whens] + ([node["defresult"]] if "defresult" in node else [])
+    tests = lower.nested_operation([when["expr"] for when in whens] + [node.get("arg", [])], node)
+    if "arg" in node:
+        tests.operators = [*tests.operators, _EQUALS]
+    return tree.Choice(lower.nested(results, node), tests)
+
+
+_HANDLERS: dict[str, Callable[[Expressions, Node], tree.Expr]] = {
+    "ColumnRef": _column,
+    "A_Const": _constant,
+    "FuncCall": _call,
+    "TypeCast": _cast,
+    "CollateClause": _collate,
+    "A_Indirection": _indirection,
+    "SubLink": _sublink,
+    "SelectStmt": _bare_query,
+    "CaseExpr": _case,
+    "CoalesceExpr": lambda lower, node: tree.Choice(lower.nested(node["args"], node)),
+    "MinMaxExpr": lambda lower, node: tree.Choice(lower.nested(node["args"], node)),
+    "A_ArrayExpr": lambda lower, node: tree.Array(lower.nested(node.get("elements", []), node)),
+    "RowExpr": lambda lower, node: tree.Row(lower.nested(node.get("args", []), node)),
+    "ParamRef": lambda _, node: tree.Parameter(node.get("number", 0)),
+    "SetToDefault": lambda _, node: tree.Default(),
+}

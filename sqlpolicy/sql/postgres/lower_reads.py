@@ -1,0 +1,170 @@
+"""Lowers SELECT, VALUES, set operations and FROM items."""
+
+from typing import Any
+
+from sqlpolicy.problems import RefusedError
+from sqlpolicy.rules import INVALID_STATEMENT, UNANALYZABLE
+from sqlpolicy.sql import tree
+from sqlpolicy.sql.postgres import nodes
+from sqlpolicy.sql.postgres.labels import label
+from sqlpolicy.sql.postgres.lower_expressions import Expressions
+from sqlpolicy.sql.postgres.native import Node
+
+_LIMITS = ("limitOffset", "limitCount")
+_CLAUSES = ("whereClause", "havingClause", "windowClause", *_LIMITS)
+_MERGING = frozenset(("distinctClause", "groupClause", "havingClause", *_LIMITS))
+_OWN_CLAUSES = frozenset(("sortClause", "withClause", "lockingClause", *_LIMITS))
+
+
+def select(lower: Expressions, node: Node) -> tree.Query:
+    if "intoClause" in node:
+        at = nodes.position(node["intoClause"]["rel"])
+        raise RefusedError(INVALID_STATEMENT, "SELECT ... INTO is not allowed here", at)
+    order = [lower.expression(item["SortBy"]["node"]) for item in node["sortClause"]] if "sortClause" in node else []
+    pending = [node[key] for key in _CLAUSES if key in node]
+    if order:
+        pending += [{"useOp": item["SortBy"]["useOp"]} for item in node["sortClause"] if "useOp" in item["SortBy"]]
+    clauses = [lower.operation(pending)] if pending else []
+    if "larg" in node or "valuesLists" in node:
+        if "lockingClause" in node:
+            raise RefusedError(INVALID_STATEMENT, "rows of VALUES or of a set operation cannot be locked")
+        if "larg" in node:
+            return tree.SetOperation([lower.query("SelectStmt", leaf) for leaf in _branches(node)], order, clauses)
+        rows = [[lower.expression(item) for item in row["List"]["items"]] for row in node["valuesLists"]]
+        return tree.Values(rows, order, clauses)
+    if "distinctClause" in node:
+        order += [lower.expression(item) for item in node["distinctClause"] if item]
+    return tree.Select(
+        targets(lower, node.get("targetList", [])),
+        [source(lower, item) for item in node["fromClause"]] if "fromClause" in node else (),
+        clauses,
+        _grouping(lower, node["groupClause"]) if "groupClause" in node else (),
+        order,
+        [_lock(lock) for lock in nodes.each(node, "lockingClause")] if "lockingClause" in node else (),
+        not _MERGING.isdisjoint(node),
+    )
+
+
+def targets(lower: Expressions, items: list[Node]) -> list[tree.Target]:
+    lowered = []
+    for item in items:
+        fields = item["ResTarget"]
+        value = lower.expression(fields["val"])
+        name = fields.get("name") or (value.name if type(value) is tree.ColumnRef else label(fields["val"]))
+        lowered.append(tree.Target(value, name))
+    return lowered
+
+
+def _branches(node: Node) -> list[Node]:
+    leaves, pending = [], [node["rarg"], node["larg"]]
+    while pending:
+        branch = pending.pop()
+        if "larg" in branch and _OWN_CLAUSES.isdisjoint(branch):
+            pending += branch["rarg"], branch["larg"]
+        else:
+            leaves.append(branch)
+    return leaves
+
+
+def _grouping(lower: Expressions, items: list[Node]) -> list[tree.Expr]:
+    """Inside ROLLUP, CUBE, GROUPING SETS and bare parentheses, each item is read as if it stood alone."""
+    lowered, pending = [], list(items)
+    while pending:
+        item = pending.pop()
+        if "GroupingSet" in item:
+            pending += item["GroupingSet"].get("content", ())
+        elif "RowExpr" in item and item["RowExpr"]["row_format"] == "COERCE_IMPLICIT_CAST":
+            pending += item["RowExpr"]["args"]
+        else:
+            lowered.append(lower.expression(item))
+    return lowered
+
+
+def _lock(node: Node) -> tree.RowLock:
+    return tree.RowLock([table(item) for item in nodes.each(node, "lockedRels")])
+
+
+def table(node: Node) -> tree.Table:
+    return tree.Table(nodes.relation_name(node), _alias(node), nodes.position(node))
+
+
+def _alias(node: Node) -> tree.Alias | None:
+    alias = node.get("alias")
+    return tree.Alias(alias["aliasname"], nodes.strings(alias.get("colnames"))) if alias else None
+
+
+def source(lower: Expressions, item: Node) -> tree.FromItem:
+    ((kind, node),) = item.items()
+    if kind == "RangeVar":
+        return table(node)
+    if kind == "JoinExpr":
+        return _joined(lower, item)
+    if kind == "RangeSubselect":
+        return tree.Derived(lower.query("SelectStmt", node["subquery"]["SelectStmt"]), _alias(node), "lateral" in node)
+    if kind == "RangeFunction":
+        return tree.Functions(_row_functions(lower, node), _alias(node), "ordinality" in node)
+    if kind == "RangeTableSample":
+        sampled = table(node["relation"]["RangeVar"])
+        sampled.sample = lower.operation([node["args"], node.get("repeatable", [])])
+        return sampled
+    if kind in ("RangeTableFunc", "JsonTable"):
+        value = lower.operation([{key: part for key, part in node.items() if key != "alias"}])
+        name = "json_table" if kind == "JsonTable" else "xmltable"
+        return tree.Functions([tree.RowFunction(value, name, _table_columns(node))], _alias(node))
+    raise RefusedError(UNANALYZABLE, f"a FROM item of the kind {kind} is not supported", nodes.position(node))
+
+
+def _joined(lower: Expressions, item: Node) -> tree.Joined:
+    lower.deeper(item)
+    joins = []
+    while "JoinExpr" in item:
+        node = item["JoinExpr"]
+        joins.append(
+            tree.Join(
+                source(lower, node["rarg"]),
+                node["jointype"][5:].lower(),
+                lower.operation([node["quals"]]) if "quals" in node else None,
+                nodes.strings(node.get("usingClause")),
+                "isNatural" in node,
+                node["join_using_alias"]["aliasname"] if "join_using_alias" in node else None,
+                _alias(node),
+            )
+        )
+        item = node["larg"]
+    joins.reverse()
+    joined = tree.Joined(source(lower, item), joins)
+    lower.depth -= 1
+    return joined
+
+
+def _row_functions(lower: Expressions, node: Node) -> list[tree.RowFunction]:
+    functions = []
+    for pair in nodes.each(node, "functions"):
+        call, own_columns = pair["items"]
+        value = lower.expression(call)
+        defined: Any = own_columns["List"]["items"] if own_columns else node.get("coldeflist")
+        if isinstance(value, tree.Call) and value.name == ("unnest",) and len(value.args) > 1 and not own_columns:
+            calls = [tree.Call(("pg_catalog", "unnest"), [arg], value.at) for arg in value.args]
+            functions += [tree.RowFunction(each, "unnest") for each in calls]
+            continue
+        columns = defined and [
+            (c["ColumnDef"]["colname"], nodes.type_name(c["ColumnDef"]["typeName"])) for c in defined
+        ]
+        name = label(call)
+        functions.append(tree.RowFunction(value, name if isinstance(name, str) else "?column?", columns))
+    return functions
+
+
+def _table_columns(node: Node) -> list[tuple[str, tree.TypeName | None]]:
+    """The columns of XMLTABLE or JSON_TABLE. Those of a NESTED PATH follow all of their parent's."""
+    columns, pending = [], [node]
+    while pending:
+        nested = []
+        for column in nodes.each(pending.pop(), "columns"):
+            if "columns" in column:
+                nested.append(column)
+            else:
+                type_ = nodes.type_name(column["typeName"]) if "typeName" in column else None
+                columns.append((column.get("colname") or column["name"], type_))
+        pending += reversed(nested)
+    return columns

@@ -1,0 +1,87 @@
+"""The calls into libpg_query. Callers bound the text first: a deep enough statement overflows the C stack."""
+
+import json
+from collections.abc import Sequence
+from ctypes import string_at
+from typing import Any, Protocol
+
+from postgast import pg_query_pb2
+from postgast.native import lib
+
+from sqlpolicy.sql.postgres.deep_json import load_deep
+
+Node = dict[str, Any]
+"""A node of the parse tree as libpg_query prints it. Fields that are zero, false or empty are left out."""
+
+_decode = json.JSONDecoder().raw_decode
+
+
+class Token(Protocol):
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def token(self) -> int: ...
+    @property
+    def keyword_kind(self) -> int: ...
+
+
+class ParseError(Exception):
+    def __init__(self, error: Any, data: bytes) -> None:
+        self.message: str = error.message.decode("utf-8", "replace")
+        super().__init__(self.message)
+        # The server counts characters from 1, and gives 0 when it has no position.
+        before = data.decode("utf-8", "ignore")[: error.cursorpos - 1]
+        self.at = len(before.encode()) if error.cursorpos > 0 else None
+
+
+def token_kind(name: str) -> int:
+    """The scanner's number for a token of the grammar, such as `END_P`. That of a single character is its code."""
+    return int(pg_query_pb2.Token.Value(name))
+
+
+def parse(data: bytes) -> list[Node]:
+    # The JSON entry point: the protobuf one fails on trees deeper than about 100 levels, and is slower.
+    result = lib.pg_query_parse(data)
+    try:
+        if result.error:
+            raise ParseError(result.error.contents, data)
+        text = result.parse_tree.decode("utf-8", "replace")
+    finally:
+        lib.pg_query_free_parse_result(result)
+    statements: list[Node] = _load(text)["stmts"]
+    return statements
+
+
+def parse_plpgsql(data: bytes) -> Node:
+    """Parse the body of one CREATE FUNCTION."""
+    result = lib.pg_query_parse_plpgsql(data)
+    try:
+        if result.error:
+            raise ParseError(result.error.contents, data)
+        text = result.plpgsql_funcs.decode("utf-8", "replace")
+    finally:
+        lib.pg_query_free_plpgsql_parse_result(result)
+    function: Node = _load(text)[0]["PLpgSQL_function"]
+    return function
+
+
+def scan(data: bytes) -> Sequence[Token]:
+    result = lib.pg_query_scan(data)
+    try:
+        if result.error:
+            raise ParseError(result.error.contents, data)
+        tokens: Sequence[Token] = pg_query_pb2.ScanResult.FromString(
+            string_at(result.pbuf.data, result.pbuf.len)
+        ).tokens
+        return tokens
+    finally:
+        lib.pg_query_free_scan_result(result)
+
+
+def _load(text: str) -> Any:
+    try:
+        return _decode(text)[0]
+    except RecursionError:
+        return load_deep(text)

@@ -1,0 +1,163 @@
+"""PostgreSQL's scanner, a window at a time, so that neither a huge text nor a bad token stops it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlpolicy.problems import Problem
+from sqlpolicy.rules import SYNTAX_ERROR
+from sqlpolicy.sql import limits
+from sqlpolicy.sql.postgres import native
+from sqlpolicy.sql.postgres.native import ParseError, token_kind
+
+SEMICOLON, COMMA, DOT, OPEN, CLOSE, BACKSLASH = b";,.()\\"
+IDENTIFIERS = frozenset(map(token_kind, ("IDENT", "UIDENT")))
+STRINGS = frozenset(map(token_kind, ("SCONST", "USCONST")))
+COMMENTS = frozenset(map(token_kind, ("SQL_COMMENT", "C_COMMENT")))
+BAD = -1
+"""The kind of text that the scanner rejects."""
+
+_SMALL, _LARGE = 2 * 1024, 256 * 1024
+_CUTS = frozenset((SEMICOLON, COMMA, OPEN, CLOSE))
+_OPERATORS = bytes(byte in b"~!@#^&|`?+-*/%<>=" for byte in range(256))
+_LONG_RUN = b"\1" * (limits.OPERATOR_RUN + 1)
+
+
+@dataclass(slots=True)
+class Window:
+    """The tokens of a stretch of text. Their offsets count from `base`."""
+
+    base: int
+    end: int
+    kinds: list[int]
+    tokens: Sequence[native.Token]
+    error: Problem | None = None
+    """What is wrong with the text between the last token and `end`."""
+
+
+class Token(NamedTuple):
+    kind: int
+    start: int
+    end: int
+    is_word: bool
+    """An identifier or a keyword."""
+
+
+def windows(data: bytes, start: int = 0) -> Iterator[Window]:
+    size = _SMALL
+    while start < len(data):
+        window = _window(data, start, size)
+        if window is None:
+            size *= 2
+            continue
+        yield window
+        start, size = window.end, _SMALL if window.error else min(size * 2, _LARGE)
+
+
+def tokens(data: bytes, start: int = 0) -> Iterator[Token]:
+    """Every token from `start` on, comments included. Slower than `windows`, and easier to use."""
+    errors = 0
+    for window in windows(data, start):
+        for kind, token in zip(window.kinds, window.tokens, strict=False):
+            word = kind in IDENTIFIERS or token.keyword_kind > 0
+            yield Token(kind, window.base + token.start, window.base + token.end, word)
+        if window.error:
+            errors += 1
+            if errors > limits.LEXICAL_ERRORS:
+                yield Token(BAD, window.error.at, len(data), False)
+                return
+            yield Token(BAD, window.error.at, window.end, False)
+
+
+def code_tokens(data: bytes, start: int = 0) -> Iterator[Token]:
+    return (token for token in tokens(data, start) if token.kind not in COMMENTS)
+
+
+def _window(data: bytes, start: int, size: int) -> Window | None:
+    """Scan about `size` bytes. None means that they end before any place where a token surely does."""
+    stop = min(start + size, len(data))
+    while stop < len(data) and data[stop] & 0xC0 == 0x80:
+        stop += 1
+    run = _long_operator_run(data[start:stop])
+    if run is not None:
+        stop = start + run
+    found, at, message = _scan_until_error(data[start:stop])
+    kinds = [token.token for token in found]
+    if stop < len(data):
+        # What follows could change the last tokens, or end a string that is open. Punctuation is final.
+        cut = next((index for index in reversed(range(len(kinds))) if kinds[index] in _CUTS), None)
+        if cut is not None:
+            return Window(start, start + found[cut].end, kinds[: cut + 1], found)
+        if run is not None:
+            problem = limits.exceeded("operator characters in a row", limits.OPERATOR_RUN, stop).problem
+            return Window(start, _next_semicolon(data, stop), kinds, found, problem)
+        if size > limits.BYTES:
+            return Window(start, len(data), [], (), limits.exceeded("bytes", limits.BYTES, start).problem)
+        if not message or message.startswith("unterminated") or stop - (start + at) < 256:
+            return None
+    if not message:
+        return Window(start, stop, kinds, found)
+    at += start
+    # After junk such as `1a` the next character is safe to go on from. After a bad string nothing is.
+    resume = at + 1 if data[at : at + 1].isdigit() else _next_semicolon(data, at + 1)
+    return Window(start, resume, kinds, found, Problem(SYNTAX_ERROR, without_literal(message), at))
+
+
+def _scan_until_error(data: bytes) -> tuple[Sequence[native.Token], int, str]:
+    """The tokens before the first bad one, its offset, and the scanner's complaint if there is one."""
+    message = ""
+    while True:
+        try:
+            return native.scan(data), len(data), message
+        except ParseError as error:
+            message = message or error.message
+            data = data[: min(error.at, len(data) - 1) if error.at is not None else _before_failure(data)]
+
+
+def _before_failure(data: bytes) -> int:
+    """Bisect for the end of a string whose error has no position, such as `E'\\xff'`."""
+    good, bad = 0, len(data)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            native.scan(data[:middle])
+        except ParseError as error:
+            if error.at is None:
+                bad = middle
+                continue
+        good = middle
+    return good
+
+
+def _long_operator_run(data: bytes) -> int | None:
+    classes = data.translate(_OPERATORS) + b"\0"
+    start = classes.find(_LONG_RUN)
+    while start >= 0:
+        end = classes.find(b"\0", start)
+        if b"+" in data[start:end] or b"/*" in data[start + 2 : end]:  # a rule of dashes or stars is scanned once
+            return start
+        start = classes.find(_LONG_RUN, end)
+    return None
+
+
+def _next_semicolon(data: bytes, start: int) -> int:
+    found = data.find(b";", start)
+    return len(data) if found < 0 else found
+
+
+def without_literal(message: str) -> str:
+    """Cut a string or a long token from a parser's message: it could be a password, or a whole file."""
+    cause, separator, token = message.partition(" at or near ")
+    return cause if separator and (len(token) > 70 or "'" in token or "$" in token or "\n" in token) else message
+
+
+def name_end(data: bytes, start: int) -> int:
+    """The end of the token or dotted name at `start`. It is only for showing, so a long token is cut short."""
+    text = data[start : start + 280].decode("utf-8", "ignore").encode()
+    found = _scan_until_error(text)[0]
+    if not found or found[0].start:
+        return start + len(text.decode()[:1].encode())
+    last = 0
+    while last + 2 < len(found) and found[last + 1].token == DOT:
+        last += 2
+    return start + found[last].end
