@@ -1,0 +1,1 @@
+"""What a database holds: schemas, relations, functions, roles and their privileges."""

@@ -1,0 +1,88 @@
+"""What a statement needs, whoever runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+
+from sqlpolicy.catalog.objects import Column, Object, Relation
+from sqlpolicy.problems import Problem
+
+# Beside the privileges that can be granted:
+OWN = "OWN"
+MEMBER = "MEMBER"
+"""Of the role that is the target."""
+SUPERUSER = "SUPERUSER"
+CREATEROLE = "CREATEROLE"
+
+
+class Extent(Enum):
+    """How much of a table a privilege must cover, where it is not one column."""
+
+    OBJECT = "the object itself"
+    ANY = "any one column"
+    EVERY = "every column"
+
+
+class How(Enum):
+    """How a statement comes to need something that it does not plainly name."""
+
+    NAMED = "named"
+    STAR = "star"
+    ROW = "whole row"
+    USING = "using"
+    NATURAL = "natural"
+    POSITION = "position"
+    ROW_LOCK = "row lock"
+    LOOKUP = "lookup"
+    """To find a name. A view or a default does that once, when it is created."""
+    OWN_ROW = "own row"
+    """By a constraint or a row policy, of the row at hand. That takes no privilege."""
+    CALL = "call"
+    """By a function, as it runs: so of the current role, even inside a view."""
+
+
+@dataclass(slots=True)
+class Need:
+    privilege: str
+    target: Object
+    at: int
+    column: Column | Extent = Extent.OBJECT
+    how: How = How.NAMED
+    alternatives: tuple[str, ...] = ()
+    """Privileges of which any one would also do."""
+    role: int | None = None
+    """Who must hold it, if not the caller: a view's owner, say."""
+    via: tuple[str, ...] = ()
+    """The views, functions and the like that lead to it, outermost first."""
+
+
+@dataclass(slots=True)
+class Use:
+    """Something done to a relation, routine or domain, which may set off more than the statement shows."""
+
+    action: str
+    """SELECT, INSERT, UPDATE, DELETE, ROW LOCK, CALL, DEFAULTS (of a routine's arguments) or CHECK (of a domain)."""
+    target: Object
+    at: int
+    assigned: frozenset[int] = frozenset()
+    """The columns that a write names."""
+    defaulted: frozenset[int] = frozenset()
+    """Those of them that it sets to DEFAULT."""
+
+
+@dataclass(slots=True, eq=False)
+class Analysis:
+    needs: list[Need] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def references(self) -> Iterator[int]:
+        return (need.target.oid for need in self.needs if need.how is not How.LOOKUP)
+
+    def mentions(self, relation: Relation, column: Column) -> bool:
+        return any(
+            need.target.oid == relation.oid and isinstance(need.column, Column) and need.column.number == column.number
+            for need in self.needs
+        )

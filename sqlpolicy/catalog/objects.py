@@ -1,0 +1,339 @@
+"""The records of a catalog. They are immutable and refer to each other by oid, so a rename touches one of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from sqlpolicy.catalog.acl import DEFAULT_ACLS, NO_GRANTS, Acl
+from sqlpolicy.catalog.types import Fields, Type
+
+if TYPE_CHECKING:
+    from sqlpolicy.catalog.needs import Analysis
+
+# The objects that every catalog has.
+BOOTSTRAP, DATABASE, SYSTEM_SCHEMA, TEMP_SCHEMA, DATABASE_OWNER = range(1, 6)
+FIRST_USER_OID = 100_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Object:
+    space: ClassVar[type[Object]]
+    """Names are unique among the objects of one space and parent, overloads aside."""
+
+    oid: int
+    name: str
+    parent: int = 0
+    """Its schema, or the table that it is a part of."""
+    owner: int = BOOTSTRAP
+    acl: Acl = NO_GRANTS
+
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "space"):
+            cls.space = cls
+
+    @property
+    def noun(self) -> str:
+        return type(self).__name__.lower()
+
+    def references(self) -> Iterator[int]:
+        """The objects that take this one with them when they are dropped."""
+        return iter(())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Database(Object):
+    acl: Acl = DEFAULT_ACLS["database"]
+    search_path: tuple[str, ...] | None = None
+    complete: bool = True
+    """False once it holds something, such as an unknown extension, that may have brought types of its own."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Schema(Object):
+    acl: Acl = DEFAULT_ACLS["schema"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Language(Object):
+    acl: Acl = DEFAULT_ACLS["language"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Setting(Object):
+    context: str
+    secret: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Extension(Object):
+    members: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Role(Object):
+    attributes: frozenset[str] = frozenset(("inherit",))
+    """Of `superuser`, `inherit`, `bypassrls` and `createrole`."""
+    member_of: Mapping[int, bool] = field(default_factory=dict)
+    """Its roles, each with whether it inherits from that one."""
+    search_path: tuple[str, ...] | None = None
+    search_path_in_database: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DefaultPrivileges(Object):
+    """What `owner`'s new objects of one kind get, in the schema `parent` or in all."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DataType(Object):
+    acl: Acl = DEFAULT_ACLS["type"]
+    category: str = "U"
+    base: Type | None = None
+    """That of a domain."""
+    default: Analysis | None = None
+    checks: Mapping[str, Analysis] = field(default_factory=dict)
+
+    @property
+    def noun(self) -> str:
+        return "type"
+
+    @property
+    def type(self) -> Type:
+        return Type(self.name) if self.parent == SYSTEM_SCHEMA and self.oid < FIRST_USER_OID else Type("", self.oid)
+
+    def references(self) -> Iterator[int]:
+        if self.base:
+            yield self.base.oid
+
+
+class Column(NamedTuple):
+    number: int
+    """It never changes, and is never used again. A system column's is negative."""
+    name: str
+    type: Type | None
+    acl: Acl = NO_GRANTS
+    default: Analysis | None = None
+    generated: bool = False
+    """`default` is computed whenever the row is written."""
+    local: bool = True
+    """The table declares it itself, whatever it inherits."""
+
+
+SYSTEM_COLUMNS = tuple(
+    Column(-number, name, Type(type_))
+    for number, (name, type_) in enumerate(
+        (("ctid", "tid"), ("xmin", "xid"), ("cmin", "cid"), ("xmax", "xid"), ("cmax", "cid"), ("tableoid", "oid")), 1
+    )
+)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A view's query, resolved when it was created."""
+
+    analysis: Analysis
+    invoker: bool = False
+    """Its tables are checked against the current role, and not against the view's owner."""
+    tables: tuple[int, ...] = ()
+    """Those in its FROM clause, which FOR UPDATE locks."""
+    base: int = 0
+    """The relation that writes pass through to, if they can."""
+    base_columns: Mapping[int, int] = field(default_factory=dict)
+    has_subquery: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Relation(Object):
+    kind: str = "table"
+    """`table`, `foreign table`, `view`, `materialized view`, `sequence`, `index` or `type`."""
+    acl: Acl = DEFAULT_ACLS["table"]
+    columns: tuple[Column, ...] = ()
+    system_columns: tuple[Column, ...] = ()
+    last_number: int = 0
+    parents: tuple[int, ...] = ()
+    partitioned: bool = False
+    row_security: bool = False
+    forces_row_security: bool = False
+    view: View | None = None
+    owned_by: tuple[int, int] | None = None
+    """The table and column of a serial or identity column's sequence."""
+    drops_at_commit: bool = False
+
+    @property
+    def noun(self) -> str:
+        return self.kind
+
+    @property
+    def type(self) -> Type:
+        return Type("", self.oid)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def by_number(self) -> Mapping[int, Column]:
+        return {column.number: column for column in self.columns + self.system_columns}
+
+    def any_column(self, name: str) -> Column | None:
+        """The ordinary or system column of this name."""
+        return self.by_name.get(name) or next((each for each in self.system_columns if each.name == name), None)
+
+    def references(self) -> Iterator[int]:
+        yield from self.parents
+        if self.owned_by:
+            yield self.owned_by[0]
+        if self.view:
+            yield from self.view.analysis.references()
+        for column in self.columns:
+            if column.type:
+                yield column.type.oid
+            if column.default:
+                yield from column.default.references()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Index(Relation):
+    kind: str = "index"
+    table: int
+    keys: tuple[int, ...] = ()
+    included: tuple[int, ...] = ()
+    constraint: str = ""
+    """`pkey`, `key` or `excl` where the index stands for a constraint of the same name."""
+    analysis: Analysis | None = None
+
+    def references(self) -> Iterator[int]:
+        yield self.table
+        if self.analysis:
+            yield from self.analysis.references()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Part(Object):
+    """Something attached to the table `parent`."""
+
+    analysis: Analysis | None = None
+
+    def __init_subclass__(cls) -> None:
+        cls.space = cls
+
+    def references(self) -> Iterator[int]:
+        yield self.parent
+        if self.analysis:
+            yield from self.analysis.references()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Constraint(Part):
+    """A check or a foreign key."""
+
+    columns: tuple[int, ...] = ()
+    target: int = 0
+
+    def references(self) -> Iterator[int]:
+        yield from super().references()
+        yield self.target
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RowPolicy(Part):
+    """Its `analysis` is that of USING."""
+
+    command: str
+    roles: frozenset[int]
+    permissive: bool
+    check: Analysis | None = None
+
+    @property
+    def noun(self) -> str:
+        return "policy"
+
+    def references(self) -> Iterator[int]:
+        yield from super().references()
+        if self.check:
+            yield from self.check.references()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rule(Part):
+    command: str
+    replaces: bool
+    """It is an unconditional DO INSTEAD."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trigger(Part):
+    replaces: frozenset[str]
+    """The commands that it runs INSTEAD OF."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Routine(Object):
+    kind: str = "function"
+    """`function`, `procedure` or `aggregate`."""
+    acl: Acl = DEFAULT_ACLS["function"]
+    parameters: Fields = ()
+    """What a call passes. For a procedure that includes the OUT parameters."""
+    signature: tuple[Type | None, ...] = ()
+    optional: int = 0
+    variadic: bool = False
+    returns: Type | None = None
+    outputs: Fields = ()
+    builtin: str = ""
+    """The name under which the server or a contrib extension ships it."""
+    declared: bool = False
+    """It stands for a policy's declaration, and takes any arguments."""
+    code: Code | None = None
+
+    @property
+    def noun(self) -> str:
+        return self.kind
+
+    def references(self) -> Iterator[int]:
+        yield from (type_.oid for type_ in (*self.signature, self.returns) if type_)
+        if self.code and self.code.analysis:
+            yield from self.code.analysis.references()
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """What runs when a routine is called: `source`, resolved at each call, or an `analysis` fixed at creation."""
+
+    language: str = ""
+    source: str = ""
+    analysis: Analysis | None = None
+    variables: Fields = ()
+    """All of its parameters, in the order in which the body numbers them."""
+    defaults: Analysis | None = None
+    definer: bool = False
+    settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    returns_set: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Operator(Object):
+    operands: tuple[Type | None, ...]
+    function: int
+
+    def references(self) -> Iterator[int]:
+        yield self.function
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Conversion(Object):
+    """A cast that calls a function."""
+
+    source: Type | None
+    target: Type | None
+    function: int
+    implicit: bool
+
+    @property
+    def noun(self) -> str:
+        return "cast"
+
+    def references(self) -> Iterator[int]:
+        yield self.function

@@ -1,0 +1,111 @@
+"""What a role holds, by PostgreSQL's rules and the grants in the catalog."""
+
+from collections.abc import Iterable
+
+from sqlpolicy.catalog.acl import OWNER, PUBLIC
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import CREATEROLE, MEMBER, OWN, SUPERUSER, Extent, Need
+from sqlpolicy.catalog.objects import DATABASE_OWNER, Column, Object, Relation, Role, Schema
+
+ANONYMOUS = -2
+"""The role of a caller who holds several."""
+
+_ON_ALL_RELATIONS = {
+    "pg_read_all_data": ("SELECT",),
+    "pg_write_all_data": ("INSERT", "UPDATE", "DELETE"),
+    "pg_maintain": ("MAINTAIN",),
+}
+
+
+class Rights:
+    """The privileges of a caller who holds `roles`."""
+
+    def __init__(self, catalog: Catalog, roles: Iterable[Role]) -> None:
+        own = list(roles)
+        held = _inherited(catalog, own)
+        self.catalog = catalog
+        self.role = own[0].oid if len(own) == 1 else ANONYMOUS
+        """The owner of what the caller creates."""
+        self.name = own[0].name if len(own) == 1 else None
+        """What `$user` stands for."""
+        self.attributes = frozenset(attribute for role in own for attribute in role.attributes)
+        self.superuser = "superuser" in self.attributes
+        self.roles = frozenset((PUBLIC, self.role, *held))
+        self.blanket = frozenset(each for role in held.values() for each in _ON_ALL_RELATIONS.get(role.name, ()))
+
+    def has(self, privilege: str, target: Object) -> bool:
+        """Whether it holds the privilege on the object as a whole."""
+        if self.superuser or self.listed(privilege, target.acl.holders.get(privilege), target):
+            return True
+        if privilege == OWN:
+            return target.owner in self.roles
+        if privilege == MEMBER:
+            return target.oid in self.roles
+        if privilege in (SUPERUSER, CREATEROLE):
+            return privilege.lower() in self.attributes
+        if isinstance(target, Schema):
+            return privilege == "USAGE" and not self.blanket.isdisjoint(("SELECT", "INSERT"))
+        return privilege in self.blanket and isinstance(target, Relation)
+
+    def has_column(self, privilege: str, relation: Relation, column: Column) -> bool:
+        return self.listed(privilege, column.acl.holders.get(privilege), relation) or self.has(privilege, relation)
+
+    def listed(self, privilege: str, holders: set[int] | None, target: Object) -> bool:
+        """Whether it is among those whom an access list gives the privilege."""
+        if not holders:
+            return False
+        return not self.roles.isdisjoint(holders) or (OWNER in holders and target.owner in self.roles)
+
+    def meets(self, need: Need) -> bool:
+        target, column, privilege = need.target, need.column, need.privilege
+        if column is Extent.OBJECT or not isinstance(target, Relation):
+            return self.has(privilege, target) or any(self.has(each, target) for each in need.alternatives)
+        if isinstance(column, Column):
+            return self.has_column(privilege, target, column)
+        if self.has(privilege, target):
+            return True
+        held = (self.has_column(privilege, target, each) for each in target.columns)
+        return any(held) if column is Extent.ANY else bool(target.columns) and all(held)
+
+    def searches(self, schema: Schema) -> bool:
+        """Whether the search path looks in the schema. It silently passes over those without USAGE."""
+        return self.has("USAGE", schema)
+
+    def bypasses_row_security(self, relation: Relation) -> bool:
+        if self.superuser or "bypassrls" in self.attributes:
+            return True
+        return relation.owner in self.roles and not relation.forces_row_security
+
+    def is_subject_of(self, roles: frozenset[int]) -> bool:
+        """Whether a row policy that is `TO` these roles applies."""
+        return not self.roles.isdisjoint(roles)
+
+    def of(self, role: int) -> "Rights":
+        """The rights of another role that acts for the caller, such as the owner of a view."""
+        return self if role == self.role else self.get(self.catalog, role)
+
+    @classmethod
+    def get(cls, catalog: Catalog, role: int) -> "Rights":
+        if (cls, role) not in catalog.memo:
+            found = catalog.get(Role, role)
+            catalog.memo[cls, role] = cls(catalog, [found] if found else [])
+        rights: Rights = catalog.memo[cls, role]
+        return rights
+
+
+def _inherited(catalog: Catalog, roles: list[Role]) -> dict[int, Role]:
+    held: dict[int, Role] = {}
+    pending = list(roles)
+    owner = catalog.database.owner
+    while pending:
+        role = pending.pop()
+        if role.oid in held:
+            continue
+        held[role.oid] = role
+        # Up to 15 the member's attribute decides. Since 16 each membership does, and the attribute is only its default.
+        inherits = "inherit" in role.attributes
+        parents = [oid for oid, option in role.member_of.items() if (option if catalog.version >= 16 else inherits)]
+        if role.oid == owner and (inherits or catalog.version >= 16):
+            parents.append(DATABASE_OWNER)
+        pending += filter(None, (catalog.get(Role, oid) for oid in parents))
+    return held

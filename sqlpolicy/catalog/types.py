@@ -1,0 +1,34 @@
+"""As much of a value's type as access depends on: whether it has fields, and which overload it calls.
+
+Where a type is None, nothing is known of it: it may be a row.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+Fields = tuple[tuple[str, "Type | None"], ...]
+
+
+class Type(NamedTuple):
+    name: str
+    """The name of a built-in type. The others go by `oid`, so that they can be renamed."""
+    oid: int = 0
+    array: bool = False
+    fields: Fields | None = None
+    """Those of a row that has no named type."""
+
+    def element(self) -> Type:
+        return self._replace(array=False)
+
+    def array_of(self) -> Type:
+        return self._replace(array=True)
+
+
+SCALAR = Type("?")
+"""Some type that is neither a row nor an array of rows."""
+UNTYPED = Type("unknown")
+"""A string literal or NULL, which takes the type that its place asks for."""
+RECORD = Type("record")
+TEXT = Type("text")
+BIGINT = Type("int8")

@@ -1,0 +1,77 @@
+"""A throw-away PostgreSQL cluster that listens on a private socket and nowhere else."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import psycopg
+
+
+def find_bindir():
+    """The folder of `initdb`: $SQLPOLICY_PG_BIN, or else Debian's newest, or else the one on PATH."""
+    if "SQLPOLICY_PG_BIN" in os.environ:
+        return Path(os.environ["SQLPOLICY_PG_BIN"])
+    found = sorted(Path("/usr/lib/postgresql").glob("1[4-8]/bin/initdb"))
+    initdb = found[-1] if found else shutil.which("initdb")
+    return Path(initdb).resolve().parent if initdb else None
+
+
+class Cluster:
+    def __init__(self, bindir, folder):
+        self.bindir = Path(bindir)
+        self.folder = folder
+        self._numbers = count()
+        with self.connect() as connection:
+            self.version = connection.info.server_version // 10000
+
+    def connect(self, dbname="postgres", user="postgres"):
+        return psycopg.connect(
+            host=str(self.folder), port=5432, dbname=dbname, user=user, autocommit=True, prepare_threshold=None
+        )
+
+    @contextmanager
+    def database(self):
+        """A superuser's connection to a new database. It and the roles made meanwhile are dropped afterwards."""
+        name = f"scratch_{next(self._numbers)}"
+        with self.connect() as admin:
+            admin.execute(f"CREATE DATABASE {name}")
+            try:
+                with self.connect(name) as connection:
+                    yield connection
+            finally:
+                admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+                for (role,) in admin.execute("SELECT oid::regrole::text FROM pg_roles WHERE oid >= 16384").fetchall():
+                    admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+    def dump(self, dbname, *flags):
+        command = [self.bindir / "pg_dump", "-h", self.folder, "-p", "5432", "-U", "postgres", *flags, dbname]
+        return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+
+
+@contextmanager
+def cluster(bindir):
+    folder = Path(tempfile.mkdtemp(prefix="sqlpolicy-pg-"))
+    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+    if user:
+        shutil.chown(folder, user)
+
+    def run(program, *arguments):
+        command = [Path(bindir) / program, "-D", folder / "data", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, user=user, cwd=folder)
+        if done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stderr}")
+
+    settings = f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c jit=off -c log_min_error_statement=panic"
+    try:
+        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "-w", "-l", folder / "log", "-o", f"{settings} -c log_min_messages=fatal", "start")
+        try:
+            yield Cluster(bindir, folder)
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

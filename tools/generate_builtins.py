@@ -1,0 +1,136 @@
+"""Write sqlpolicy/catalog/data/ from real servers: python -m tools.generate_builtins BINDIR...
+
+Give the bin folder of each supported major version. Every row starts with the first and last version that have it.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import psycopg
+
+from tests.support.cluster import cluster
+
+DATA = Path(__file__).parent.parent / "sqlpolicy" / "catalog" / "data"
+FIRST_USER_OID = 16384
+
+# Objects of an extension have no schema here: CREATE EXTENSION chooses it.
+SETUP = """
+CREATE FUNCTION pg_temp.type(oid) RETURNS text LANGUAGE sql AS $$
+  SELECT CASE WHEN t.typname LIKE '\\_%' AND t.typelem <> 0 THEN e.typname || '[]' ELSE t.typname END
+  FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem WHERE t.oid = $1 $$;
+CREATE FUNCTION pg_temp.acl(aclitem[]) RETURNS text LANGUAGE sql AS $$
+  SELECT coalesce(string_agg(privilege_type || ':' || coalesce(rolname, 'public'), ' '
+                             ORDER BY privilege_type, rolname), '')
+  FROM aclexplode($1) LEFT JOIN pg_roles ON oid = grantee WHERE grantee <> 10 $$;
+CREATE FUNCTION pg_temp.home(regclass, oid) RETURNS text LANGUAGE sql AS $$
+  SELECT coalesce((SELECT extname::text FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+                   WHERE classid = $1 AND objid = $2 AND deptype = 'e' AND extname <> 'plpgsql'), '') $$;
+CREATE FUNCTION pg_temp.schema(oid) RETURNS text LANGUAGE sql AS $$
+  SELECT CASE nspname WHEN 'public' THEN '' ELSE nspname END FROM pg_namespace WHERE oid = $1 $$;
+"""
+QUERIES = {
+    "functions": """
+        SELECT pg_temp.home('pg_proc', p.oid), pg_temp.schema(pronamespace), proname, prokind::text,
+          array_to_string(array(SELECT pg_temp.type(t) FROM unnest(proargtypes) t), ' '),
+          array_to_string(array(SELECT coalesce(nullif(n, ''), '-') FROM unnest(proargnames, proargmodes) a(n, m)
+                                WHERE proargnames IS NOT NULL AND coalesce(m, 'i') IN ('i', 'b', 'v')), ' '),
+          pronargdefaults, (provariadic <> 0)::int, pg_temp.type(prorettype),
+          array_to_string(array(SELECT coalesce(n, '') || ':' || pg_temp.type(t)
+                                FROM unnest(proargnames, proargmodes, proallargtypes) a(n, m, t)
+                                WHERE m IN ('o', 'b', 't')), ','),
+          CASE WHEN proacl IS NOT NULL THEN pg_temp.acl(proacl) END
+        FROM pg_proc p WHERE pronamespace <> pg_my_temp_schema()""",
+    "relations": """
+        SELECT pg_temp.home('pg_class', c.oid) || pg_temp.home('pg_type', CASE relkind WHEN 'c' THEN reltype END),
+          pg_temp.schema(relnamespace), relname, relkind::text,
+          (SELECT string_agg(attname || ':' || pg_temp.type(atttypid), ',' ORDER BY attnum)
+           FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+          pg_temp.acl(relacl),
+          (SELECT coalesce(string_agg(attname, ' ' ORDER BY attnum), '') FROM pg_attribute
+           WHERE attrelid = c.oid AND pg_temp.acl(attacl) = 'SELECT:public'),
+          (SELECT coalesce(string_agg(DISTINCT proname, ' '), '') FROM pg_rewrite r, pg_proc p
+           WHERE ev_class = c.oid AND proacl IS NOT NULL AND ev_action::text LIKE '%:funcid ' || p.oid || ' %')
+        FROM pg_class c WHERE relkind IN ('r', 'v', 'c') AND relnamespace <> pg_my_temp_schema()""",
+    "types": """
+        SELECT pg_temp.home('pg_type', oid), pg_temp.schema(typnamespace), typname, typcategory::text,
+          coalesce(pg_temp.type(nullif(typbasetype, 0)), '')
+        FROM pg_type WHERE typrelid = 0 AND NOT (typname LIKE '\\_%' AND typelem <> 0)""",
+    "casts": f"""
+        SELECT '', pg_temp.type(castsource), pg_temp.type(casttarget) FROM pg_cast
+        WHERE castcontext = 'i' AND castsource <> casttarget AND oid < {FIRST_USER_OID}""",
+    "roles": """
+        SELECT '', rolname, array_to_string(array(SELECT roleid::regrole::text FROM pg_auth_members
+                                                  WHERE member = r.oid ORDER BY 1), ' ')
+        FROM pg_roles r WHERE oid <> 10""",
+    "extensions": """
+        SELECT name, coalesce(array_to_string(requires, ' '), ''), trusted::int FROM pg_available_extension_versions
+        WHERE installed AND name <> 'plpgsql'""",
+}
+# These are not in pg_settings, but SET and SHOW know them.
+UNLISTED = [("role", "user"), ("session_authorization", "user"), ("seed", "user"), ("is_superuser", "internal")]
+
+
+def read(server):
+    """Yield (extension, section, row) for all that one server has."""
+    with server.database() as connection:
+        for (name,) in connection.execute("SELECT name FROM pg_available_extensions").fetchall():
+            connection.execute(f'CREATE EXTENSION IF NOT EXISTS "{name}" CASCADE')
+        connection.execute(SETUP)
+        for section, query in QUERIES.items():
+            for home, *row in connection.execute(query):
+                yield home, section, tuple(row)
+    with server.database() as connection:
+        connection.execute("LOAD 'plpgsql'")
+        settings = connection.execute("SELECT lower(name), context FROM pg_settings").fetchall()
+        connection.execute("CREATE ROLE anyone; SET ROLE anyone")
+        for name, context in settings + UNLISTED:
+            yield "", "settings", (name, context, int(is_secret(connection, name)))
+
+
+def is_secret(connection, setting):
+    try:
+        connection.execute("SELECT current_setting(%s)", [setting])
+    except psycopg.errors.InsufficientPrivilege:
+        return True
+    return False
+
+
+def spans(versions):
+    for version in sorted(versions):
+        if version - 1 not in versions:
+            last = version
+            while last + 1 in versions:
+                last += 1
+            yield version, last
+
+
+def section_text(rows):
+    lines = sorted((json.dumps(row), first, last) for row, versions in rows.items() for first, last in spans(versions))
+    return "[\n" + ",\n".join(f"[{first}, {last}, {row[1:]}" for row, first, last in lines) + "\n]"
+
+
+def object_text(texts):
+    return "{\n" + ",\n".join(f"{json.dumps(key)}: {text}" for key, text in sorted(texts.items())) + "\n}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bindirs", nargs="+", type=Path)
+    found = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
+    for bindir in parser.parse_args().bindirs:
+        with cluster(bindir) as server:
+            for home, section, row in read(server):
+                found[home][section][row].add(server.version)
+    texts = {
+        home: object_text({section: section_text(rows) for section, rows in sections.items()})
+        for home, sections in found.items()
+    }
+    for name, text in (("postgres.json", texts.pop("")), ("postgres_contrib.json", object_text(texts))):
+        (DATA / f"{name}.new").write_text(text + "\n", encoding="utf-8")
+        (DATA / f"{name}.new").replace(DATA / name)
+
+
+if __name__ == "__main__":
+    main()
