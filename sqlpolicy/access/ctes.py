@@ -1,0 +1,73 @@
+"""WITH."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlpolicy import rules
+from sqlpolicy.access.reads import set_operation
+from sqlpolicy.access.resolver import Resolver
+from sqlpolicy.access.scope import CommonTable, Output, Result, Scope
+from sqlpolicy.access.sources import derived
+from sqlpolicy.problems import RefusedError
+from sqlpolicy.sql import tree
+
+
+def with_query(r: Resolver, node: tree.With, outer: Scope) -> Result:
+    scope = _define(r, node, outer)
+    return r.queries[type(node.body)](r, node.body, scope)
+
+
+def _define(r: Resolver, node: tree.With, outer: Scope) -> Scope:
+    """Without RECURSIVE a CTE sees those before it. With it, each sees all, itself too."""
+    ctes: dict[str, CommonTable] = {}
+    scope = Scope(outer, (), ctes)
+    for cte in node.ctes:
+        if cte.name in ctes:
+            raise RefusedError(
+                rules.INVALID_STATEMENT, f"the WITH query {r.spell((cte.name,))} is defined twice", cte.at
+            )
+        if isinstance(_body(cte.query), tree.Write) and r.depth > 1:
+            raise RefusedError(rules.INVALID_STATEMENT, "a WITH query that writes must be at the top level", cte.at)
+        table = CommonTable()
+        table.resolve = partial(_resolve, r, cte, table, scope)
+        if not node.recursive:
+            table.resolve()
+        ctes[cte.name] = table
+    for table in ctes.values():
+        if table.resolve:
+            table.resolve()
+    return scope
+
+
+def _body(query: tree.Query) -> tree.Query:
+    return query.body if isinstance(query, tree.With) else query
+
+
+def _resolve(r: Resolver, cte: tree.Cte, table: CommonTable, scope: Scope) -> None:
+    table.resolve = None
+    added = [Output(name, None) for name in cte.added]
+
+    def publish(outputs: list[Output]) -> None:
+        named = derived(r, tree.Alias(cte.name, cte.columns), outputs, cte.at)
+        table.columns, table.unlisted = [named.output(each) for each in named.columns], added
+
+    body = _body(cte.query)
+    outputs = (
+        _union(r, cte.query, body, scope, publish)
+        if isinstance(body, tree.SetOperation)
+        else r.query(cte.query, scope).columns
+    )
+    r.optional(cte.marks, scope)
+    if not isinstance(body, tree.Write) or body.returning:
+        publish(outputs)
+        table.columns, table.unlisted = [*(table.columns or ()), *added], ()
+
+
+def _union(
+    r: Resolver, query: tree.Query, body: tree.SetOperation, scope: Scope, publish: Callable[[list[Output]], None]
+) -> list[Output]:
+    r.depth += 1
+    inner = _define(r, query, scope) if isinstance(query, tree.With) else scope
+    outputs = set_operation(r, body, inner, publish).columns
+    r.depth -= 1
+    return outputs

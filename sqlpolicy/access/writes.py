@@ -1,0 +1,220 @@
+"""INSERT, UPDATE, DELETE and MERGE. A CTE never hides the table that is written."""
+
+from collections.abc import Sequence
+
+from sqlpolicy import rules
+from sqlpolicy.access import columns, joins
+from sqlpolicy.access.expressions import outputs
+from sqlpolicy.access.reads import row_outputs
+from sqlpolicy.access.resolver import Resolver
+from sqlpolicy.access.scope import UNKNOWN, Output, Result, Scope, Source
+from sqlpolicy.access.sources import from_clause, read_table, table_source
+from sqlpolicy.catalog.needs import Extent, How, Need, Use
+from sqlpolicy.catalog.objects import Column, Index, Relation
+from sqlpolicy.problems import Problem, RefusedError
+from sqlpolicy.sql import tree
+
+_DEFAULT = Output("?column?", None)
+"""Stands for the keyword DEFAULT in a row of values."""
+
+
+def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
+    start, target = len(r.needs), table_source(r, node.table)
+    rows: list[list[Output]] = [[]]
+    if isinstance(node.rows, tree.Values) and not node.rows.order and not node.rows.clauses:
+        rows = [_row(r, row, Scope(outer)) for row in node.rows.rows]
+    elif node.rows:
+        rows = [r.query(node.rows, outer).columns]
+    scope = Scope(outer, [target])
+    insert_rows(r, target, node.columns, rows, scope)
+    if node.conflict:
+        _conflict(r, node.conflict, target, scope)
+    return _finish(r, node.returning, target, scope, start)
+
+
+def update(r: Resolver, node: tree.Update, outer: Scope) -> Result:
+    start, target = len(r.needs), table_source(r, node.table)
+    scope = _with_sources(r, target, node.sources, outer)
+    _assign(r, target, node.assignments, scope)
+    r.optional(node.where, scope)
+    return _finish(r, node.returning, target, scope, start)
+
+
+def delete(r: Resolver, node: tree.Delete, outer: Scope) -> Result:
+    start, target = len(r.needs), table_source(r, node.table)
+    scope = _with_sources(r, target, node.sources, outer)
+    _delete(r, target)
+    r.optional(node.where, scope)
+    return _finish(r, node.returning, target, scope, start)
+
+
+def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
+    start, target = len(r.needs), table_source(r, node.table)
+    sources = from_clause(r, [node.source], outer)
+    joins.check_names(r, [target], sources)
+    scopes = {
+        tree.Match.BOTH: Scope(outer, [*sources, target]),
+        tree.Match.SOURCE: Scope(outer, sources),
+        tree.Match.TARGET: Scope(outer, [target]),
+    }
+    r.expression(node.on, scopes[tree.Match.BOTH])
+    for when in node.whens:
+        scope = scopes[when.match]
+        r.optional(when.condition, scope)
+        if when.command == "INSERT":
+            insert_rows(r, target, when.columns, [_row(r, when.values, scope)], scope)
+        elif when.command == "UPDATE":
+            _assign(r, target, when.assignments, scope)
+        elif when.command == "DELETE":
+            _delete(r, target)
+        elif target.relation:
+            read_table(r, target.relation, target.at)
+    return _finish(r, node.returning, target, scopes[tree.Match.BOTH], start)
+
+
+def _with_sources(r: Resolver, target: Source, items: Sequence[tree.FromItem], outer: Scope) -> Scope:
+    target.reachable = False
+    sources = from_clause(r, items, outer, [target])
+    target.reachable = True
+    return Scope(outer, sources)
+
+
+def _row(r: Resolver, values: Sequence[tree.Expr], scope: Scope) -> list[Output]:
+    if not any(type(value) is tree.Default for value in values):
+        return row_outputs(r, values, scope)
+    return [
+        each
+        for value in values
+        for each in ([_DEFAULT] if type(value) is tree.Default else row_outputs(r, [value], scope))
+    ]
+
+
+def _written(r: Resolver, relation: Relation, named: tree.WrittenColumn, scope: Scope) -> Column | None:
+    r.optional(named.subscripts, scope)
+    column = relation.by_name.get(named.name)
+    if not column:
+        name, quote = r.spell((named.name,)), r.catalog.dialect.quote
+        message = f"{r.catalog.describe(relation)} has no column {name}"
+        problem = Problem(rules.UNKNOWN_COLUMN, message, named.at, "", name, lambda: map(quote, relation.by_name))
+        r.analysis.problems.append(problem)
+    return column
+
+
+def _record(
+    r: Resolver, command: str, relation: Relation, at: int, written: Sequence[Need], defaulted: set[int]
+) -> None:
+    r.needs.append(Need(command, relation, at, Extent.ANY))
+    r.needs += written
+    assigned = frozenset(need.column.number for need in written if isinstance(need.column, Column))
+    r.analysis.uses.append(Use(command, relation, at, assigned, frozenset(defaulted)))
+
+
+def _check_repeats(r: Resolver, named: Sequence[tree.WrittenColumn]) -> None:
+    """A column may be written twice only in parts, as in `a[1]` and `a[2]`."""
+    seen: dict[str, tree.WrittenColumn] = {}
+    for column in named:
+        first = seen.setdefault(column.name, column)
+        if first is not column and not (first.subscripts and column.subscripts):
+            raise RefusedError(rules.INVALID_STATEMENT, f"column {r.spell((column.name,))} is written twice", column.at)
+
+
+def insert_rows(
+    r: Resolver, target: Source, named: Sequence[tree.WrittenColumn], rows: list[list[Output]], scope: Scope
+) -> None:
+    if not (relation := target.relation):
+        return
+    _check_repeats(r, named)
+    chosen: Sequence[tuple[Column | None, int]]
+    if any(UNKNOWN in row for row in rows):
+        if not named or any(_DEFAULT in row for row in rows):
+            columns.cannot_know(r, "which columns are written", target.at)
+        rows = [[]] if not named else [[UNKNOWN] * len(named)]
+    if named:
+        chosen = [(_written(r, relation, each, scope), each.at) for each in named]
+    else:
+        chosen = [(column, target.at) for column in relation.columns[: len(rows[0])]]
+    if any(len(row) != len(chosen) for row in rows):
+        raise RefusedError(rules.INVALID_STATEMENT, "the numbers of columns and of values differ", target.at)
+    how = How.NAMED if named else How.POSITION
+    written = [Need("INSERT", relation, at, column, how) for column, at in chosen if column]
+    defaults = {index for row in rows if _DEFAULT in row for index, value in enumerate(row) if value is _DEFAULT}
+    defaulted = {column.number for index, (column, _) in enumerate(chosen) if column and index in defaults}
+    _record(r, "INSERT", relation, target.at, written, defaulted)
+
+
+def _assign(r: Resolver, target: Source, assignments: Sequence[tree.Assignment], scope: Scope) -> None:
+    _check_repeats(r, [column for assignment in assignments for column in assignment.columns])
+    written: list[Need] = []
+    defaulted: set[int] = set()
+    for assignment in assignments:
+        for named, value in zip(assignment.columns, _assigned_values(r, assignment, scope), strict=True):
+            if target.relation and (column := _written(r, target.relation, named, scope)):
+                written.append(Need("UPDATE", target.relation, named.at, column))
+                if value is _DEFAULT:
+                    defaulted.add(column.number)
+    if target.relation:
+        _record(r, "UPDATE", target.relation, target.at, written, defaulted)
+
+
+def _assigned_values(r: Resolver, assignment: tree.Assignment, scope: Scope) -> list[Output]:
+    value, count, at = assignment.value, len(assignment.columns), assignment.columns[0].at
+    if not assignment.row:
+        if not isinstance(value, tree.Default):
+            r.expression(value, scope)
+        return [_DEFAULT if isinstance(value, tree.Default) else UNKNOWN]
+    if isinstance(value, tree.Row):
+        values = _row(r, value.elements, scope)
+    elif isinstance(value, tree.Subquery):
+        values = r.query(value.query, scope).columns
+    else:
+        raise RefusedError(rules.INVALID_STATEMENT, "several columns are set only from a subquery or a ROW", at)
+    if UNKNOWN in values:
+        return [_DEFAULT if _DEFAULT in values else UNKNOWN] * count
+    if len(values) != count:
+        raise RefusedError(rules.INVALID_STATEMENT, "the numbers of columns and of values differ", at)
+    return values
+
+
+def _delete(r: Resolver, target: Source) -> None:
+    if target.relation:
+        r.needs.append(Need("DELETE", target.relation, target.at))
+        r.analysis.uses.append(Use("DELETE", target.relation, target.at))
+
+
+def _conflict(r: Resolver, node: tree.Conflict, target: Source, scope: Scope) -> None:
+    for key in node.keys:
+        r.expression(key, scope)
+    if node.constraint and (relation := target.relation):
+        indexes = {each.name: each for each in r.catalog.parts(Index, relation.oid) if each.constraint}
+        if node.constraint in indexes:
+            r.needs += [
+                Need("SELECT", relation, node.at, relation.by_number[key]) for key in indexes[node.constraint].keys
+            ]
+            read_table(r, relation, target.at)
+        else:
+            name = r.spell((node.constraint,))
+            message = f"{r.catalog.describe(relation)} has no unique or exclusion constraint {name}"
+            r.analysis.problems.append(Problem(rules.UNKNOWN_OBJECT, message, node.at, "", name, indexes.keys))
+    if node.assignments:
+        both = Scope(scope.parent, [target, target.copy("excluded")])
+        _assign(r, target, node.assignments, both)
+        r.optional(node.where, both)
+
+
+def _finish(r: Resolver, returning: tree.Returning | None, target: Source, scope: Scope, start: int) -> Result:
+    """Resolve RETURNING. If the statement has read its own table since `start`, that is a SELECT on it."""
+    found: list[Output] = []
+    if returning:
+        sources = list(scope.sources)
+        for chosen, usual in ((returning.old, "old"), (returning.new, "new")) if r.catalog.version >= 18 else ():
+            taken = usual in (returning.old, returning.new) or columns.find_source(r, (usual,), scope, target.at)
+            if chosen or not taken:
+                version = target.copy(chosen or usual)
+                version.bare = False
+                joins.check_names(r, sources, [version])
+                sources.append(version)
+        found = outputs(r, returning.targets, Scope(scope.parent, sources))
+    relation = target.relation
+    if relation and any(need.target is relation and need.privilege == "SELECT" for need in r.needs[start:]):
+        read_table(r, relation, target.at)
+    return Result(found)
