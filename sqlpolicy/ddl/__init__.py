@@ -1,0 +1,1 @@
+"""DDL statements: what each needs, and what it does to the catalog."""
