@@ -1,0 +1,62 @@
+"""The decision: what each statement needs, held against what a caller has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Need
+from sqlpolicy.ddl.state import Settings
+from sqlpolicy.errors import UnknownRoleError
+from sqlpolicy.policy.roles import Roles
+from sqlpolicy.problems import Problem
+from sqlpolicy.script.session import Session
+from sqlpolicy.sql.postgres.statements import Statement
+
+_MOST_CALLERS = 1024
+
+
+class Caller(NamedTuple):
+    roles: Roles
+    names: tuple[str, ...]
+    settings: Settings
+
+
+class Outcome(NamedTuple):
+    """Of one statement. It is allowed if it has neither problems nor unmet needs."""
+
+    statement: Statement
+    problems: Sequence[Problem]
+    unmet: Sequence[Need]
+    catalog: Catalog
+
+
+class Checker:
+    """Safe to share between threads: its catalog never changes, and a race only fills a cache twice."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
+        self._callers: dict[str | tuple[str, ...], Caller] = {}
+
+    def caller(self, role: str | Iterable[str]) -> Caller:
+        key = role if isinstance(role, str) else tuple(role)
+        caller = self._callers.get(key)
+        if caller is None:
+            names = tuple(dict.fromkeys(map(self.roles.require, [key] if isinstance(key, str) else key)))
+            if not names:
+                raise UnknownRoleError("no role was given")
+            if len(self._callers) >= _MOST_CALLERS:
+                self._callers = {}
+            caller = self._callers[key] = Caller(self.roles, names, self.roles.settings(names))
+        return caller
+
+
+def judge(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
+    """Run the statements in one session, in order."""
+    rights = caller.settings.rights
+    session = kind(caller.roles.catalog, caller.settings)
+    for statement in statements:
+        analysis = session.run(statement)
+        unmet = [
+            need for need in analysis.needs if not (rights if need.role is None else rights.of(need.role)).meets(need)
+        ]
+        yield Outcome(statement, analysis.problems, unmet, session.catalog)

@@ -1,0 +1,137 @@
+"""Words what stands against a statement: each missing privilege once, with the policy line that decided."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlpolicy import rules
+from sqlpolicy.catalog.needs import CREATEROLE, MEMBER, OWN, SUPERUSER, Extent, How, Need
+from sqlpolicy.catalog.objects import Column, Database, Relation, Role, Routine, Schema
+from sqlpolicy.policy.checker import Caller, Outcome
+from sqlpolicy.policy.roles import Reason
+from sqlpolicy.problems import Problem
+from sqlpolicy.text import closest, enumerated
+
+_MOST_GUESSES = 20
+"""In one statement. Each looks through the whole catalog."""
+_BECAUSE = {
+    How.STAR: "* reads every column",
+    How.ROW: "a whole-row reference reads every column",
+    How.USING: "USING reads the column on both sides",
+    How.NATURAL: "NATURAL JOIN reads the columns that both sides have",
+    How.POSITION: "without a column list, columns are taken in order",
+    How.ROW_LOCK: "locking rows needs it",
+}
+
+
+class Fault(NamedTuple):
+    rule: rules.Rule
+    message: str
+    at: int
+    """A byte offset into the text that the statement came from."""
+    help: str = ""
+    reason: Reason | None = None
+    privilege: str | None = None
+    object: str | None = None
+    columns: tuple[str, ...] = ()
+
+
+def faults(caller: Caller, outcome: Outcome) -> list[Fault]:
+    found = [_problem(each, guess=index < _MOST_GUESSES) for index, each in enumerate(outcome.problems)]
+    found += [_denial(caller, outcome, needs) for needs in _grouped(caller, outcome.unmet)]
+    statement = outcome.statement
+    placed = (each._replace(at=statement.start if each.at < 0 else statement.base + each.at) for each in found)
+    return sorted({each[:3]: each for each in placed}.values(), key=lambda each: each.at)
+
+
+def _through(via: Sequence[str]) -> str:
+    return f" (through {', then '.join(via if len(via) < 5 else [*via[:2], '...', via[-1]])})" if via else ""
+
+
+def _problem(problem: Problem, *, guess: bool) -> Fault:
+    match = closest(problem.name, problem.known()) if problem.name and guess else None
+    help = f"did you mean {match}?" if match else problem.help
+    return Fault(problem.rule, problem.message + _through(problem.via), problem.at, help)
+
+
+def _by_column(caller: Caller, need: Need) -> list[Need]:
+    """A need of every column, as the needs of those that are missing."""
+    if need.column is not Extent.EVERY or not isinstance(need.target, Relation):
+        return [need]
+    rights = caller.settings.rights if need.role is None else caller.settings.rights.of(need.role)
+    each = (replace(need, column=column) for column in need.target.columns)
+    return [one for one in each if not rights.meets(one)] or [need]
+
+
+def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
+    """One group for each object that is closed to the caller, and else one for each place that adds a column."""
+    by_object: dict[object, list[Need]] = {}
+    for need in unmet:
+        by_object.setdefault((need.privilege, need.target.oid, need.role), []).append(need)
+    denied = {need.target.parent for need in unmet} if caller.roles.implies_usage() else set()
+    for needs in by_object.values():
+        if needs[0].privilege == "USAGE" and needs[0].target.oid in denied:
+            continue
+        needs.sort(key=lambda need: need.at)
+        whole = [need for need in needs if need.column in (Extent.ANY, Extent.OBJECT)]
+        places: dict[int, dict[object, Need]] = {}
+        for need in (
+            each
+            for need in needs
+            if need.column not in (Extent.ANY, Extent.OBJECT)
+            for each in _by_column(caller, need)
+        ):
+            places.setdefault(need.at if not whole else 0, {}).setdefault(_number(need), need)
+        if whole:
+            yield [whole[0], *(places.get(0, {}).values() if whole[0].column is Extent.ANY else ())]
+        else:
+            seen: set[frozenset[object]] = set()
+            for columns in places.values():
+                if frozenset(columns) not in seen:
+                    seen.add(frozenset(columns))
+                    yield list(columns.values())
+
+
+def _number(need: Need) -> object:
+    return need.column.number if isinstance(need.column, Column) else need.column
+
+
+def _denial(caller: Caller, outcome: Outcome, needs: list[Need]) -> Fault:
+    need, catalog = needs[0], outcome.catalog
+    owner = catalog.get(Role, need.role) if need.role is not None and need.role != caller.settings.rights.role else None
+    names = (owner.name,) if owner else caller.names
+    subject = f"role {names[0]}" if len(names) == 1 else f"a caller with the roles {enumerated(names)}"
+    columns = tuple(each.column.name for each in needs if isinstance(each.column, Column))
+    rule, lacks = _lack(outcome, need, columns)
+    because = f": {_BECAUSE[need.how]}" if need.how in _BECAUSE and not need.via else ""
+    message = f"{subject} {lacks}{_through(need.via)}{because}"
+    name = None if isinstance(need.target, Database) else catalog.spell(need.target)
+    if rule is rules.STATEMENT_DENIED:
+        return Fault(rule, message, need.at, "run it as a role that may", None, need.privilege, name)
+    reason = caller.roles.reason(names, needs)
+    if need.how in (How.STAR, How.ROW) and not need.via and rule is rules.COLUMN_DENIED:
+        advice = "name only the columns that the role may read"
+    else:
+        advice = (
+            f"leave {'them' if len(columns) > 1 else 'it'} out"
+            if rule is rules.COLUMN_DENIED
+            else "change the statement"
+        )
+    return Fault(rule, message, need.at, f"{advice}, or {reason.help}", reason, need.privilege, name, columns)
+
+
+def _lack(outcome: Outcome, need: Need, columns: Sequence[str]) -> tuple[rules.Rule, str]:
+    catalog, target, privilege = outcome.catalog, need.target, need.privilege
+    if privilege in (SUPERUSER, CREATEROLE):
+        return rules.STATEMENT_DENIED, "is not a superuser" if privilege == SUPERUSER else "may not create roles"
+    if privilege == MEMBER:
+        return rules.STATEMENT_DENIED, f"is not a member of {catalog.spell(target)}"
+    if privilege == OWN:
+        return rules.STATEMENT_DENIED, f"does not own {catalog.describe(target)}"
+    if isinstance(need.column, Column):
+        spelled = [f"{catalog.spell(target)}.{catalog.dialect.quote(name)}" for name in columns]
+        return rules.COLUMN_DENIED, f"lacks {privilege} on {'column' + 's' * (len(columns) > 1)} {enumerated(spelled)}"
+    rule = {Schema: rules.SCHEMA_DENIED, Routine: rules.FUNCTION_DENIED}.get(type(target), rules.STATEMENT_DENIED)
+    if isinstance(target, Relation) and target.kind != "type":
+        rule = rules.SEQUENCE_DENIED if target.kind == "sequence" else rules.TABLE_DENIED
+    return rule, f"lacks {privilege} on {catalog.describe(target)}"

@@ -1,0 +1,52 @@
+"""A finding, and where in the text it lies."""
+
+from dataclasses import dataclass
+
+from sqlpolicy.policy.denials import Fault
+from sqlpolicy.text import Lines
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """One reason why a statement is not allowed. Positions count characters from 1, and the end is exclusive."""
+
+    rule: str
+    severity: str = "error"
+    path: str | None = None
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    role: str | None = None
+    message: str
+    help: str | None = None
+    privilege: str | None = None
+    object: str | None = None
+    """The table, sequence, function or schema that the privilege is missing on."""
+    columns: tuple[str, ...] = ()
+    policy_path: str | None = None
+    policy_line: int | None = None
+    policy_reason: str | None = None
+
+
+def finding(fault: Fault, lines: Lines, span: tuple[int, int], role: str | None, path: str | None = None) -> Finding:
+    (line, column), (end_line, end_column) = map(lines.position, span)
+    place = fault.reason.place if fault.reason else None
+    return Finding(
+        rule=fault.rule.id,
+        severity=fault.rule.severity,
+        path=path,
+        line=line,
+        column=column,
+        end_line=end_line,
+        end_column=end_column,
+        role=role,
+        message=fault.message,
+        help=fault.help or None,
+        privilege=fault.privilege,
+        object=fault.object,
+        columns=fault.columns,
+        policy_path=place.path if place else None,
+        policy_line=place.line if place else None,
+        policy_reason=fault.reason.text if fault.reason and place else None,
+    )

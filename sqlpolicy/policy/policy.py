@@ -1,0 +1,100 @@
+"""The public face of a policy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sqlpolicy.errors import PolicyError
+from sqlpolicy.policy import reader
+from sqlpolicy.policy.checker import Caller, Checker, Outcome, judge
+from sqlpolicy.policy.denials import faults
+from sqlpolicy.policy.findings import Finding, finding
+from sqlpolicy.sql import limits
+from sqlpolicy.sql.dialect import POSTGRES
+from sqlpolicy.sql.postgres.statements import encode, refused, statements
+from sqlpolicy.sql.postgres.tokens import name_end
+from sqlpolicy.text import Lines
+
+
+class Verdict:
+    """The answer for one text. It is true if the text is allowed."""
+
+    __slots__ = ("_caller", "_data", "_findings", "_refused")
+
+    def __init__(self, caller: Caller, data: bytes, refused: Sequence[Outcome]) -> None:
+        self._caller = caller
+        self._data = data
+        self._refused = refused
+        self._findings: list[Finding] | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return not self._refused
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All that stands against the text, in its order. They are worded when first asked for."""
+        if self._findings is None:
+            data, lines, role = self._data, Lines(self._data), ", ".join(self._caller.names)
+            found = (fault for outcome in self._refused for fault in faults(self._caller, outcome))
+            self._findings = [finding(each, lines, (each.at, name_end(data, each.at)), role) for each in found]
+        return self._findings
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+    def __repr__(self) -> str:
+        return f"Verdict(allowed={self.allowed}, findings={self.findings})"
+
+
+class Policy:
+    """A schema, and what each role may do in it. It never changes, and is safe to share between threads."""
+
+    __slots__ = ("_checker",)
+
+    def __init__(self, checker: Checker) -> None:
+        """Use `load` or `from_sql`."""
+        self._checker = checker
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Policy:
+        """Read a policy file and the schema that it points at. Raises PolicyError."""
+        return cls(reader.from_file(Path(path)).checker)
+
+    @classmethod
+    def from_sql(
+        cls,
+        text: str,
+        *,
+        dialect: str = "postgres",
+        server_version: int = 18,
+        search_path: Sequence[str] | None = None,
+    ) -> Policy:
+        """Replay DDL, roles and GRANTs as a superuser's session would. Raises PolicyError.
+
+        `search_path` is a list of schema names. It replaces the default one, for the text and for every check.
+        """
+        if dialect not in ("postgres", "postgresql"):
+            raise PolicyError(f"unknown dialect {dialect}; the choices are postgres")
+        try:
+            names = [search_path] if isinstance(search_path, str) else search_path
+            path = None if names is None else tuple(part for name in names for part in POSTGRES.parse(name, ","))
+        except ValueError as error:
+            raise PolicyError(f"search_path: {error}") from None
+        return cls(reader.from_sql(text, server_version, path))
+
+    def check(self, sql: str, role: str | Iterable[str]) -> Verdict:
+        """Would the server let this role, or a caller who holds all of these roles, run the text?
+
+        Bad SQL gives a finding, never an exception. A role that the policy lacks raises UnknownRoleError.
+        """
+        caller = self._checker.caller(role)
+        if not isinstance(sql, str):
+            raise TypeError(f"sql must be a str, not {type(sql).__name__}")
+        data, problem = encode(sql[: limits.BYTES + 1])
+        if len(data) > limits.BYTES:
+            data, problem = b"", limits.exceeded("bytes", limits.BYTES).problem
+        outcomes = judge(caller, [refused(problem)] if problem else statements(data))
+        return Verdict(caller, data, [each for each in outcomes if each.problems or each.unmet])

@@ -1,0 +1,90 @@
+"""The two kinds of policy give a caller rights in different ways. This is what they share, and the imported kind."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Need
+from sqlpolicy.catalog.objects import Column, Role
+from sqlpolicy.catalog.rights import Rights
+from sqlpolicy.ddl.state import Settings
+from sqlpolicy.errors import UnknownRoleError
+from sqlpolicy.policy.document import Place
+from sqlpolicy.sql.tree import Name
+from sqlpolicy.text import did_you_mean
+
+USUAL_SEARCH_PATH = ("$user", "public")
+
+
+class Reason(NamedTuple):
+    """Why a caller lacks a privilege."""
+
+    text: str
+    help: str
+    place: Place | None = None
+
+
+class Roles:
+    def __init__(self, catalog: Catalog, names: Collection[str]) -> None:
+        self.catalog = catalog
+        self.names = names
+
+    def find(self, name: str) -> str | None:
+        """The role of exactly this name, or else the one that the name means in SQL."""
+        if name in self.names:
+            return name
+        try:
+            (folded,) = self.catalog.dialect.parse(name, "\0")
+        except ValueError:
+            return None
+        return folded if folded in self.names else None
+
+    def require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            own = sorted(each for each in self.names if not each.startswith("pg_"))
+            choices = f"; the policy has {', '.join(own[:12])}{', and more' * (len(own) > 12)}"
+            raise UnknownRoleError(f"unknown role {name}{did_you_mean(name, own) or choices}")
+        return found
+
+    def settings(self, names: Sequence[str]) -> Settings:
+        """The start of a session of a caller who holds these roles."""
+        raise NotImplementedError
+
+    def reason(self, names: Sequence[str], needs: Sequence[Need]) -> Reason:
+        """Why the caller lacks these: one privilege on one object, or on some of its columns."""
+        raise NotImplementedError
+
+    def implies_usage(self) -> bool:
+        """Whether a grant on an object brings USAGE on its schema."""
+        return False
+
+
+def agreed(paths: Collection[Name | None]) -> Name | None:
+    """A search path is a setting and is not inherited, so a caller with several roles has theirs only if all agree."""
+    return next(iter(paths)) if len(set(paths)) == 1 else None
+
+
+class ImportedRoles(Roles):
+    """Exactly what the catalog's own roles and grants say."""
+
+    def __init__(self, catalog: Catalog, search_path: Name | None) -> None:
+        self.roles = {role.name: role for role in catalog.all(Role)}
+        self.search_path = search_path
+        super().__init__(catalog, self.roles)
+
+    def settings(self, names: Sequence[str]) -> Settings:
+        roles = [self.roles[name] for name in names]
+        own = agreed([role.search_path_in_database or role.search_path for role in roles])
+        path = own or self.catalog.database.search_path or USUAL_SEARCH_PATH
+        return Settings(Rights(self.catalog, roles), path if self.search_path is None else self.search_path)
+
+    def reason(self, names: Sequence[str], needs: Sequence[Need]) -> Reason:
+        need, quote = needs[0], self.catalog.dialect.quote
+        columns = [quote(each.column.name) for each in needs if isinstance(each.column, Column)]
+        listing = f" ({', '.join(columns)})" if columns else ""
+        noun = need.target.noun.upper()
+        kind = {"SCHEMA": "SCHEMA ", "SEQUENCE": "SEQUENCE ", "TYPE": "TYPE ", "LANGUAGE": "LANGUAGE "}.get(noun, "")
+        kind = "ROUTINE " if need.privilege == "EXECUTE" else kind
+        target = f"{kind}{self.catalog.spell(need.target)}"
+        return Reason("", f"GRANT {need.privilege}{listing} ON {target} TO {quote(names[-1])}")
