@@ -34,7 +34,7 @@ def decode(data: bytes, name: str) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        failure = UnreadableError(name, line, f"not valid {encoding.upper().removesuffix('-SIG')}; save it as UTF-8")
+        failure = UnreadableError(name, line, f"is not valid {encoding.upper().removesuffix('-SIG')}; save it as UTF-8")
     # A file with any well-formed multi-byte character is damaged UTF-8, and Windows-1252 would garble its names.
     if encoding != "utf-8" or not data.decode("utf-8", "ignore").isascii():
         raise failure

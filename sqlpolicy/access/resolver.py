@@ -19,7 +19,7 @@ class Resolver(Names):
     The tables of handlers are filled by `sqlpolicy.access.analyzer`.
     """
 
-    __slots__ = ("depth", "labels", "needs", "stored", "steps", "variables")
+    __slots__ = ("depth", "labels", "needs", "steps", "stored", "variables")
 
     expressions: ClassVar[dict[type, Callable[[Resolver, Any, Scope], Type | None]]]
     queries: ClassVar[dict[type, Callable[[Resolver, Any, Scope], Result]]]

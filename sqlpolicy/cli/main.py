@@ -1,0 +1,67 @@
+"""Parses the command line, and turns every failure into a message and an exit code."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from sqlpolicy import __version__
+from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.text import printable
+
+_COMMANDS = {
+    "lint": "check SQL files against the policy",
+    "rules": "explain the rules that findings name",
+}
+"""Each is a module of this package with `configure` and `run`. Only the one that is asked for is imported."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return code
+    except SqlPolicyError as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return 2
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        if os.environ.get("SQLPOLICY_DEBUG"):
+            raise
+        return _fail(f"internal fault ({type(error).__name__}); set SQLPOLICY_DEBUG=1 for the details, and report them")
+
+
+def _fail(message: str) -> int:
+    sys.stderr.writelines(f"sqlpolicy: {printable(line)}\n" for line in message.split("\n"))
+    return 2
+
+
+def _run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="sqlpolicy", description="Check SQL against role grants, with no database.")
+    parser.add_argument("--version", action="version", version=f"sqlpolicy {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        own = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if argv[:1] == [name]:
+            command = import_module(f"sqlpolicy.cli.{name}")
+            command.configure(own)
+            rest = argv[1:]  # intermixed parsing, which lets paths follow options, does not know `--`
+            return int(command.run(own.parse_args(rest) if "--" in rest else own.parse_intermixed_args(rest)))
+    parser.parse_args(argv)
+    return 2

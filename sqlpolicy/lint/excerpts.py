@@ -1,0 +1,62 @@
+"""Lines of source for showing: cut to size, without control characters, and without what may be a secret."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+
+from sqlpolicy.lint.results import Excerpt
+from sqlpolicy.sql.postgres import tokens
+from sqlpolicy.text import Lines
+
+_BEFORE, _AFTER = 100, 160
+_SENSITIVE = re.compile(rb"passw|pwd|secret|token|credential|crypt|hmac|_key|apikey|access.key|://[^\s/]*@", re.I)
+_SPELLED_OUT = re.compile(
+    rb"""(?:passw|pwd|secret|token|credential|key)\w*["']?\s*[=:]\s*("[^"\n]*"|'[^'\n]*'|[^\s,;)]+)|://([^\s/]*)@""",
+    re.I,
+)
+
+
+class Excerpts:
+    def __init__(self, lines: Lines) -> None:
+        self.lines = lines
+
+    @cached_property
+    def _secrets(self) -> list[tuple[int, int]]:
+        data = self.lines.data
+        return sorted(_secret_spans(data)) if _SENSITIVE.search(data) else []
+
+    def at(self, line: int, start: int, end: int) -> Excerpt:
+        first, last = self.lines.span(line)
+        left, right = max(first, start - _BEFORE), min(last, start + _AFTER)
+        pieces = [self._shown(*span) for span in ((left, start), (start, min(end, right)), (min(end, right), right))]
+        before = "..." * (left > first) + pieces[0]
+        text = before + pieces[1] + pieces[2] + "..." * (right < last)
+        return Excerpt(text, len(before), len(before) + len(pieces[1]))
+
+    def _shown(self, start: int, end: int) -> str:
+        data = bytearray(self.lines.data[start:end])
+        spans = self._secrets
+        for first, last in spans[max(bisect_left(spans, (start, 0)) - 1, 0) : bisect_left(spans, (end, 0))]:
+            low, high = max(first, start) - start, min(last, end) - start
+            data[low:high] = b"*" * (high - low) if high > low else data[low:high]
+        text = data.decode("utf-8", "ignore").replace("\t", "    ")
+        return "".join(each if each.isprintable() else "\ufffd" for each in text)
+
+
+def _secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """Every string of a statement that speaks of a password or a key, and what a comment gives as one."""
+    start, strings = 0, []
+    for token in (*tokens.tokens(data), tokens.Token(tokens.SEMICOLON, len(data), len(data), False)):
+        if token.kind in tokens.STRINGS:
+            strings.append((token.start + 1, token.end - 1))
+        elif token.kind == tokens.BAD:
+            strings.append((token.start + 1, token.end))
+        elif token.kind in tokens.COMMENTS:
+            yield from (
+                found.span(found.lastindex or 0) for found in _SPELLED_OUT.finditer(data, token.start, token.end)
+            )
+        elif token.kind == tokens.SEMICOLON:
+            if _SENSITIVE.search(data, start, token.end):
+                yield from strings
+            start, strings = token.end, []

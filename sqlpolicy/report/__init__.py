@@ -1,0 +1,1 @@
+"""Findings to output, a file for each format."""
