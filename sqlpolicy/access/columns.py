@@ -17,6 +17,8 @@ def read(r: Resolver, source: Source, item: Item, at: int, how: How = How.NAMED)
     if isinstance(item, Column):
         if source.relation:
             r.needs.append(Need("SELECT", source.relation, at, item, how))
+            if item.number < 0 and source.scan:  # a grant on a system column does not count as one on "any column"
+                source.scan.column, source.scan.at = item, at
     else:
         for relation, column in item.reads:
             r.needs.append(Need("SELECT", relation, at, column, how))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sqlpolicy.catalog.needs import Need
 from sqlpolicy.catalog.objects import Column, Relation
 from sqlpolicy.catalog.types import RECORD, Type
 
@@ -43,6 +44,7 @@ class Source:
         "reachable",
         "relation",
         "renamed",
+        "scan",
         "type",
     )
 
@@ -62,6 +64,8 @@ class Source:
         """False where it is in sight but must not be used, as from a LATERAL item across a RIGHT JOIN."""
         self.locks: Sequence[tuple[Relation, int]] = ()
         """The tables that FOR UPDATE reaches through it, each with where it is named."""
+        self.scan: Need | None = None
+        """What reading the table needs if none of its columns is named."""
         self.type: Type | None = None
         """That of its whole row, where its columns do not tell."""
         self.by_name: Mapping[str, Item]

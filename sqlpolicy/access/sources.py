@@ -57,15 +57,17 @@ def _table(r: Resolver, node: tree.Table, outer: Scope) -> Source:
         return _common_table(r, node, cte)
     source = table_source(r, node)
     if relation := source.relation:
-        read_table(r, relation, node.at)
+        source.scan = read_table(r, relation, node.at)
         source.locks = ((relation, node.at),)
     r.optional(node.sample, outer)
     return source
 
 
-def read_table(r: Resolver, relation: Relation, at: int) -> None:
-    r.needs.append(Need("SELECT", relation, at, Extent.ANY))
+def read_table(r: Resolver, relation: Relation, at: int) -> Need:
+    need = Need("SELECT", relation, at, Extent.ANY)
+    r.needs.append(need)
     r.analysis.uses.append(Use("SELECT", relation, at))
+    return need
 
 
 def table_source(r: Resolver, node: tree.Table) -> Source:

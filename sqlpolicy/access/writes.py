@@ -215,6 +215,9 @@ def _finish(r: Resolver, returning: tree.Returning | None, target: Source, scope
                 sources.append(version)
         found = outputs(r, returning.targets, Scope(scope.parent, sources))
     relation = target.relation
-    if relation and any(need.target is relation and need.privilege == "SELECT" for need in r.needs[start:]):
-        read_table(r, relation, target.at)
+    reads = [need for need in r.needs[start:] if need.target is relation and need.privilege == "SELECT"]
+    if relation and reads:
+        scan = read_table(r, relation, target.at)
+        if system := next((need for need in reads if isinstance(need.column, Column) and need.column.number < 0), None):
+            scan.column, scan.at = system.column, system.at
     return Result(found)

@@ -75,12 +75,8 @@ def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
         needs.sort(key=lambda need: need.at)
         whole = [need for need in needs if need.column in (Extent.ANY, Extent.OBJECT)]
         places: dict[int, dict[object, Need]] = {}
-        for need in (
-            each
-            for need in needs
-            if need.column not in (Extent.ANY, Extent.OBJECT)
-            for each in _by_column(caller, need)
-        ):
+        partial = (need for need in needs if need.column not in (Extent.ANY, Extent.OBJECT))
+        for need in (each for one in partial for each in _by_column(caller, one)):
             places.setdefault(need.at if not whole else 0, {}).setdefault(_number(need), need)
         if whole:
             yield [whole[0], *(places.get(0, {}).values() if whole[0].column is Extent.ANY else ())]
