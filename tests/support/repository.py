@@ -1,0 +1,79 @@
+"""A scratch folder in which the command line runs."""
+
+import io
+import json
+from textwrap import dedent
+from typing import NamedTuple
+
+from sqlpolicy import Policy
+from sqlpolicy.cli.main import main
+
+SCHEMA = """
+CREATE TABLE users (id serial PRIMARY KEY, name text, ssn text, tags text[], profile jsonb);
+CREATE TABLE orders (id serial PRIMARY KEY, user_id int, total numeric);
+CREATE TABLE payroll (user_id int, salary numeric);
+"""
+POLICY = """\
+version: 1
+schema: [schema.sql]
+roles:
+  app:
+    grants:
+      orders: [select, insert]
+      users:
+        select: [id, name, tags, profile]
+  auditor:
+    grants:
+      "*": [select]
+queries:
+  - paths: [q/**]
+    role: app
+"""
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class Repository:
+    def __init__(self, path, monkeypatch, capsys):
+        self.path = path
+        self._monkeypatch = monkeypatch
+        self._capsys = capsys
+        monkeypatch.setenv("SQLPOLICY_DEBUG", "1")
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return self
+
+    def usual(self, files=(), more_policy=""):
+        return self.write({"schema.sql": SCHEMA, "sqlpolicy.yaml": POLICY + more_policy, **dict(files)})
+
+    def policy(self, text, schema=SCHEMA):
+        """Load a policy, given without its first two lines."""
+        self.write({"schema.sql": schema, "sqlpolicy.yaml": "version: 1\nschema: [schema.sql]\n" + dedent(text).lstrip()})
+        return Policy.load("sqlpolicy.yaml")
+
+    def run(self, *arguments, stdin=b""):
+        self._monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        try:
+            code = main(arguments)
+        except SystemExit as stop:
+            code = stop.code
+        return Run(code, *self._capsys.readouterr())
+
+    def report(self, *arguments, **options):
+        run = self.run("lint", "--format", "json", *arguments, **options)
+        assert run.code != 2, run.err
+        report = json.loads(run.out)
+        assert run.code == (report["summary"]["errors"] > 0)
+        return report
+
+    def findings(self, *arguments, **options):
+        found = self.report(*arguments, **options)["findings"]
+        return ["{path}:{line}:{column} {rule}".format(**each) for each in found]
