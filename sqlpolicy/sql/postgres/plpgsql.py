@@ -10,7 +10,7 @@ from sqlpolicy.sql.postgres import declarations, native
 from sqlpolicy.sql.postgres.declarations import Variable
 from sqlpolicy.sql.postgres.native import Node, ParseError
 from sqlpolicy.sql.postgres.statements import Statement, statements
-from sqlpolicy.sql.postgres.tokens import code_tokens, without_literal
+from sqlpolicy.sql.postgres.tokens import code_tokens, without_comments, without_literal
 
 _STATEMENT, _EXPRESSION = 0, 2  # the other modes of the parser are assignments
 _LEAVES = ("PLpgSQL_stmt_return", "PLpgSQL_stmt_exit")
@@ -46,7 +46,7 @@ class Header:
 
 
 def parse(source: str, header: Header) -> Body:
-    declared = declarations.read(source.encode())
+    declared = declarations.read(without_comments(source.encode()))
     try:
         function = native.parse_plpgsql(_definition(declared, header))
     except ParseError as error:

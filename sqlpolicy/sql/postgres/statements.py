@@ -1,6 +1,7 @@
 """Text to parsed statements. All of the text is accounted for, and one bad statement does not hide the next."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
@@ -8,7 +9,17 @@ from sqlpolicy.rules import SYNTAX_ERROR, UNANALYZABLE
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.postgres import bounds, native
 from sqlpolicy.sql.postgres.native import Node, ParseError, token_kind
-from sqlpolicy.sql.postgres.tokens import BACKSLASH, CLOSE, COMMENTS, OPEN, SEMICOLON, Window, windows, without_literal
+from sqlpolicy.sql.postgres.tokens import (
+    BACKSLASH,
+    CLOSE,
+    COMMENTS,
+    OPEN,
+    SEMICOLON,
+    Window,
+    windows,
+    without_comments,
+    without_literal,
+)
 
 _ATOMIC, _BEGIN, _COPY, _CREATE, _END, _FROM, _RULE, _STDIN = map(
     token_kind, ("ATOMIC", "BEGIN_P", "COPY", "CREATE", "END_P", "FROM", "RULE", "STDIN")
@@ -99,7 +110,9 @@ def _parsed_piece(text: bytes, piece: _Piece) -> list[Statement]:
             raise limits.exceeded("bytes", limits.BYTES)
         if not bounds.may_skip(text):
             bounds.check(piece.kinds)
-        return _parsed(text, piece.start)
+        with suppress(ParseError):
+            return _parsed(text, piece.start)
+        return _parsed(without_comments(text), piece.start)
     except RefusedError as error:
         problem = error.problem
     except ParseError as error:

@@ -73,6 +73,24 @@ def code_tokens(data: bytes, start: int = 0) -> Iterator[Token]:
     return (token for token in tokens(data, start) if token.kind not in COMMENTS)
 
 
+def without_comments(data: bytes) -> bytes:
+    """The text with spaces for its comments, which libpg_query fails to look past in `NOT /**/ IN` and the like."""
+    if b"--" not in data and b"/*" not in data:
+        return data
+    blanked, held, after_string = bytearray(data), [], False
+    for token in tokens(data):
+        if token.kind in COMMENTS:
+            held.append(token)
+            continue
+        # A string goes on after a line comment. If it is an E'' string, the scanner has misread its backslashes.
+        continues = after_string and data[token.start] == ord("'")
+        for comment in held if not (continues and b"\\" in data[token.start : token.end]) else ():
+            if not continues or data[comment.start] == ord("-"):
+                blanked[comment.start : comment.end] = b" " * (comment.end - comment.start)
+        held, after_string = [], data[token.end - 1] == ord("'")
+    return bytes(blanked)
+
+
 def _window(data: bytes, start: int, size: int) -> Window | None:
     """Scan about `size` bytes. None means that they end before any place where a token surely does."""
     stop = min(start + size, len(data))
