@@ -34,7 +34,7 @@ READ_BY_FIELD = {
     "CaseExpr": "xpr",
     "CoalesceExpr": "xpr",
     "MinMaxExpr": "xpr",
-    "RowExpr": "xpr colnames",
+    "RowExpr": "xpr",
     "A_Indirection": "",
     "TypeCast": "",
 }

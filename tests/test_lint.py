@@ -59,7 +59,8 @@ def test_json_report(repo):
 
 
 @pytest.mark.parametrize(
-    "bad", ["SELEC 1", "SELECT (1", "SELECT 1)", "SELECT 1a", 'SELECT ""', r"SELECT E'\xff'", "SELECT CASE", "CREATE RULE ("]
+    "bad",
+    ["SELEC 1", "SELECT (1", "SELECT 1)", "SELECT 1a", 'SELECT ""', r"SELECT E'\xff'", "SELECT CASE", "CREATE RULE ("],
 )
 def test_one_bad_statement_does_not_hide_the_next(repo, bad):
     found = repo.usual({"q/a.sql": f"{bad};\nSELECT ssn FROM users;"}).findings()
@@ -67,7 +68,9 @@ def test_one_bad_statement_does_not_hide_the_next(repo, bad):
 
 
 def test_every_missing_privilege_is_reported_once(repo):
-    repo.usual({"q/a.sql": "-- c\n  UPDATE users SET name = ssn || ssn FROM payroll WHERE salary > 0; /* c */ DROP ROLE x"})
+    repo.usual(
+        {"q/a.sql": "-- c\n  UPDATE users SET name = ssn || ssn FROM payroll WHERE salary > 0; /* c */ DROP ROLE x"}
+    )
     assert repo.findings() == [
         "q/a.sql:2:10 table-denied",
         "q/a.sql:2:27 column-denied",
@@ -88,13 +91,23 @@ def test_standard_input(repo):
 
 
 def test_role_overrides_the_mapping(repo):
-    assert repo.usual({"q/a.sql": "TABLE payroll", "b.txt": "TABLE users"}).findings("q", "--role", "auditor", "b.txt") == []
+    assert (
+        repo.usual({"q/a.sql": "TABLE payroll", "b.txt": "TABLE users"}).findings("q", "--role", "auditor", "b.txt")
+        == []
+    )
 
 
 def test_several_roles_are_checked_each_on_its_own(repo):
-    repo.usual({"q/a.sql": "TABLE payroll; INSERT INTO orders DEFAULT VALUES; oops"}, "  - {paths: q/a.sql, role: [auditor, app]}")
+    repo.usual(
+        {"q/a.sql": "TABLE payroll; INSERT INTO orders DEFAULT VALUES; oops"},
+        "  - {paths: q/a.sql, role: [auditor, app]}",
+    )
     found = repo.report()["findings"]
-    assert [(each["rule"], each["role"]) for each in found] == [("table-denied", "app"), ("table-denied", "auditor"), ("syntax-error", "app")]
+    assert [(each["rule"], each["role"]) for each in found] == [
+        ("table-denied", "app"),
+        ("table-denied", "auditor"),
+        ("syntax-error", "app"),
+    ]
 
 
 def test_a_file_without_a_role_is_a_warning_unless_it_is_schema(repo):
@@ -105,7 +118,12 @@ def test_a_file_without_a_role_is_a_warning_unless_it_is_schema(repo):
 
 def test_a_glob_over_everything_leaves_the_schema_alone(repo):
     policy = POLICY.replace("q/**", "'**/*.sql'").replace("schema.sql", "db")
-    assert repo.write({"sqlpolicy.yaml": policy, "db/1.sql": SCHEMA, "a.sql": "", "x/y/B.SQL": ""}).report()["summary"]["files"] == 2
+    assert (
+        repo.write({"sqlpolicy.yaml": policy, "db/1.sql": SCHEMA, "a.sql": "", "x/y/B.SQL": ""}).report()["summary"][
+            "files"
+        ]
+        == 2
+    )
 
 
 def test_queries_may_lie_inside_the_schema_folder(repo):
@@ -116,7 +134,11 @@ def test_queries_may_lie_inside_the_schema_folder(repo):
 
 def test_migrations_run_in_natural_order(repo):
     migrations = {"db/V2__b.sql": "ALTER TABLE users ADD a int", "db/V10__c.sql": "ALTER TABLE users RENAME a TO b"}
-    files = {"sqlpolicy.yaml": POLICY.replace("schema.sql", "db"), "db/V1__a.sql": SCHEMA, "q/a.sql": "SELECT b FROM users"}
+    files = {
+        "sqlpolicy.yaml": POLICY.replace("schema.sql", "db"),
+        "db/V1__a.sql": SCHEMA,
+        "q/a.sql": "SELECT b FROM users",
+    }
     assert repo.write(files | migrations).findings() == ["q/a.sql:1:8 column-denied"]
 
 
@@ -130,7 +152,15 @@ def test_a_policy_for_each_database(repo):
     def policy(name):
         return f"version: 1\ntables: {{{name}: [id]}}\nroles: {{app: {{grants: {{{name}: all}}}}}}\nqueries: [{{paths: ../{name}, role: app}}]"
 
-    repo.write({"policies/a.yaml": policy("a"), "policies/b.yml": policy("b"), "a/1.sql": "TABLE a", "b/1.sql": "TABLE a", "c.sql": ""})
+    repo.write(
+        {
+            "policies/a.yaml": policy("a"),
+            "policies/b.yml": policy("b"),
+            "a/1.sql": "TABLE a",
+            "b/1.sql": "TABLE a",
+            "c.sql": "",
+        }
+    )
     assert repo.findings() == ["b/1.sql:1:7 unknown-table", "c.sql:1:1 uncovered-file"]
     assert repo.findings("--policy", "policies/a.yaml") == []
     assert "choose one with --policy" in repo.run("lint", "-", "--role", "app").err
@@ -204,7 +234,9 @@ def test_control_characters_and_long_lines_are_tamed(repo):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
-@pytest.mark.parametrize(("environment", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
+@pytest.mark.parametrize(
+    ("environment", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)]
+)
 def test_colour_on_a_terminal(repo, environment, coloured):
     repo.usual({"q/a.sql": "TABLE payroll"})
     ours, theirs = os.openpty()

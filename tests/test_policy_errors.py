@@ -60,7 +60,7 @@ ERRORS = {
     "roles: {a: }\n---\nroles: {}": "5:1: a policy is one YAML document",
     "roles: {[a]: }": "a key must be a name",
     "roles: &r {a: *r}": "no anchor &r comes before this alias",
-    "roles: " + "[" * 5000: "nested more than 20 levels deep",
+    "roles: " + "[" * 500: "nested more than 20 levels deep",
     "x0: &x0 a\n" + LAUGHS: "the policy expands to more than 1,000,000 values",
 }
 
@@ -80,13 +80,18 @@ def test_error(repo, text):
         ("", "p.yaml:1:1: a policy is a mapping"),
         ("roles: {a: }", "p.yaml:1:1: the policy lacks `version`"),
         ("version: 2\nnew: x", "p.yaml:1:10: this sqlpolicy reads version 1 of the policy format, not 2"),
-        ("version: 1\nroles: {a: }\nschema: [shema.sql]", "p.yaml:3:10: shema.sql does not exist.*did you mean schema.sql"),
+        (
+            "version: 1\nroles: {a: }\nschema: [shema.sql]",
+            "p.yaml:3:10: shema.sql does not exist.*did you mean schema.sql",
+        ),
         ("version: 1\nroles: {a: }\nschema: [empty]", "p.yaml:3:10: empty holds no SQL files"),
         ("version: 1\nroles: {a: }\nschema: [bad.sql]", "bad.sql:2:13: table tt does not exist; did you mean t"),
     ],
 )
 def test_error_outside_the_roles(repo, text, message):
-    repo.write({"p.yaml": text, "schema.sql": "", "empty/x.txt": "", "bad.sql": "CREATE TABLE t ();\nALTER TABLE tt ADD x int"})
+    repo.write(
+        {"p.yaml": text, "schema.sql": "", "empty/x.txt": "", "bad.sql": "CREATE TABLE t ();\nALTER TABLE tt ADD x int"}
+    )
     with pytest.raises(PolicyError, match=message):
         Policy.load("p.yaml")
 

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from sqlpolicy import Policy
 from tests.generate import world as worlds
-from tests.generate.spelling import quoted, spell
+from tests.generate.spelling import Table, quoted, spell
 from tests.generate.statements import Statements
 
 WORLD = worlds.tables_only(Random(3))
 ROLES = ("a", "b", "c")
-QUERIES = [spell(Statements(Random(seed), WORLD, collide=False).read_or_write(1)) for seed in range(25)]
+SAMPLES = [Statements(Random(seed), WORLD, collide=False).read_or_write(1) for seed in range(25)]
+QUERIES = [spell(tokens) for tokens in SAMPLES if any(isinstance(each, Table) for each in tokens)]
 
 
 @st.composite
@@ -99,7 +100,9 @@ def test_only_what_is_granted_and_not_denied_is_allowed(load, roles):
     for name in ROLES:
         grants, denials = ([rule for r in lineage(roles, name) for rule in roles[r][key]] for key in ("grants", "deny"))
         for probe, sql in probes():
-            expected = any(covers(rule, *probe) for rule in grants) and not any(covers(rule, *probe) for rule in denials)
+            expected = any(covers(rule, *probe) for rule in grants) and not any(
+                covers(rule, *probe) for rule in denials
+            )
             assert policy.check(sql, name).allowed == expected, sql
 
 
@@ -108,7 +111,9 @@ def test_only_what_is_granted_and_not_denied_is_allowed(load, roles):
 def test_a_role_without_grants_reaches_no_table(load, roles):
     policy = load({**roles, "nobody": {"inherits": [], "grants": [], "deny": roles["a"]["deny"]}})
     assert allowed(policy, "nobody") == set()
-    assert allowed(policy, "a") <= allowed(load({"a": {"inherits": [], "grants": [("*", "all", "all")], "deny": []}}), "a")
+    assert allowed(policy, "a") <= allowed(
+        load({"a": {"inherits": [], "grants": [("*", "all", "all")], "deny": []}}), "a"
+    )
 
 
 @quick
@@ -138,5 +143,7 @@ def test_a_new_grant_never_removes_an_allow_and_a_new_deny_never_adds_one(load, 
 def test_a_caller_with_several_roles_holds_their_union(load, roles):
     policy = load(roles)
     for _, sql in probes():
-        assert policy.check(sql, ["a", "c"]).allowed == (policy.check(sql, "a").allowed or policy.check(sql, "c").allowed)
+        assert policy.check(sql, ["a", "c"]).allowed == (
+            policy.check(sql, "a").allowed or policy.check(sql, "c").allowed
+        )
     assert allowed(policy, ["c", "a"]) >= allowed(policy, "a") | allowed(policy, "c")

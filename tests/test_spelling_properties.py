@@ -26,7 +26,9 @@ def world_and_policy(seed):
     grants = ['CREATE ROLE r; GRANT USAGE ON SCHEMA hr, "Odd One" TO r; GRANT pg_read_all_data TO reader']
     for table in world.relations:
         for column in table.columns:
-            grants += [f"GRANT {p} ({quoted(column)}) ON {table} TO r" for p in ("SELECT", "UPDATE") if rng.random() < 0.8]
+            grants += [
+                f"GRANT {p} ({quoted(column)}) ON {table} TO r" for p in ("SELECT", "UPDATE") if rng.random() < 0.8
+            ]
         grants.append(f"GRANT {rng.choice(('INSERT', 'DELETE'))} ON {table} TO r")
     return world, Policy.from_sql(world.sql + ";".join(grants))
 

@@ -68,9 +68,9 @@ def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
     by_object: dict[object, list[Need]] = {}
     for need in unmet:
         by_object.setdefault((need.privilege, need.target.oid, need.role), []).append(need)
-    denied = {need.target.parent for need in unmet} if caller.roles.implies_usage() else set()
+    implied = _implied(unmet) if caller.roles.implies_usage() else set()
     for needs in by_object.values():
-        if needs[0].privilege == "USAGE" and needs[0].target.oid in denied:
+        if needs[0].privilege == "USAGE" and needs[0].target.oid in implied:
             continue
         needs.sort(key=lambda need: need.at)
         whole = [need for need in needs if need.column in (Extent.ANY, Extent.OBJECT)]
@@ -86,6 +86,13 @@ def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
                 if frozenset(columns) not in seen:
                     seen.add(frozenset(columns))
                     yield list(columns.values())
+
+
+def _implied(unmet: Sequence[Need]) -> set[int]:
+    """The schemas and sequences whose USAGE would come with another of the missing grants."""
+    written = any(need.privilege in ("INSERT", "UPDATE") for need in unmet)
+    defaults = (need.target.oid for need in unmet if written and need.via and need.target.noun == "sequence")
+    return {need.target.parent for need in unmet}.union(defaults)
 
 
 def _number(need: Need) -> object:

@@ -147,7 +147,10 @@ class Reads:
             if call := self.call("rows", scope):
                 return self.aliased(call, [Name("a"), Name("b")])
             name, column = self.alias(), self.alias(COLUMN_NAMES)
-            call = sql(self.rng.choice(("unnest ( ARRAY [ {} ] )", "generate_series ( 0 , least ( 1 , {} ) )")), self.column(scope))
+            call = sql(
+                self.rng.choice(("unnest ( ARRAY [ {} ] )", "generate_series ( 0 , least ( 1 , {} ) )")),
+                self.column(scope),
+            )
             return sql("{} {} {} ( {} )", call, AS, name, column), (Source(name, [column]),)
         return self.join(scope, depth)
 
@@ -207,7 +210,11 @@ class Reads:
     def output_or_input(self, scope, names, depth):
         if self.chance(0.5):
             return [self.rng.choice(names)] if self.chance(0.8) else [str(self.rng.randint(1, len(names)))]
-        return sql("- {}", self.value(scope, depth)) if self.chance(0.3) or not scope.own else self.column(scope._replace(outer=()))
+        return (
+            sql("- {}", self.value(scope, depth))
+            if self.chance(0.3) or not scope.own
+            else self.column(scope._replace(outer=()))
+        )
 
     def select(self, scope, depth, width):
         sources, scope = self.from_clause(scope, depth)

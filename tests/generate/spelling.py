@@ -8,7 +8,7 @@ from typing import NamedTuple
 _PLAIN = set(ascii_lowercase + digits + "_$éß名")
 _KEYWORDS = {"select", "user", "order", "table", "left", "true"}
 _NEEDS_AS = {"year", "filter", "value", "old", "new", "set"}
-_GAPS = (" ", "  ", "\n", "\r\n", "\t", " /* , ssn */ ", "/**/", " -- FROM x; '\n", " /* a /* nested; */ \" */ ")
+_GAPS = (" ", "  ", "\n", "\r\n", "\t", " /* , ssn */ ", "/**/", " -- FROM x; '\n", ' /* a /* nested; */ " */ ')
 
 
 class Name(NamedTuple):

@@ -109,7 +109,9 @@ class Statements(Reads):
                 listed, _, row = self.new_row(relation, visible, 0)
                 action = sql("INSERT {} {}", listed, row)
             else:
-                action = sql("UPDATE SET {}", self.assignments(relation, visible, 0)) if self.chance(0.7) else ["DELETE"]
+                action = (
+                    sql("UPDATE SET {}", self.assignments(relation, visible, 0)) if self.chance(0.7) else ["DELETE"]
+                )
             tokens += sql(f"WHEN {when} {{}} THEN {{}}", test, action)
         return tokens, both
 

@@ -6,7 +6,23 @@ from tests.generate.spelling import quoted
 
 SCHEMAS = ("public", "hr", "Odd One")
 TABLE_NAMES = ("t", "u", "T", "users", "order", "a b", "é", "value", "x.y", "old")
-COLUMN_NAMES = ("id", "a", "b", "A", "t", "u", "select", "year", 'q"t', "名", "a$b", "count", "value", "length", "users")
+COLUMN_NAMES = (
+    "id",
+    "a",
+    "b",
+    "A",
+    "t",
+    "u",
+    "select",
+    "year",
+    'q"t',
+    "名",
+    "a$b",
+    "count",
+    "value",
+    "length",
+    "users",
+)
 ROLES = ("ann", "bob", "Cy", "dee")
 
 
@@ -40,7 +56,9 @@ def tables_only(rng):
     """Tables with names of their own, so that no two spellings of one can differ."""
     world = World([f"CREATE SCHEMA {quoted(schema)}" for schema in SCHEMAS[1:]])
     for name in rng.sample(TABLE_NAMES, 4):
-        table = Relation(rng.choice(("public", *SCHEMAS)), name, rng.sample(COLUMN_NAMES, rng.randint(2, 4)), keyed=True)
+        table = Relation(
+            rng.choice(("public", *SCHEMAS)), name, rng.sample(COLUMN_NAMES, rng.randint(2, 4)), keyed=True
+        )
         first, *others = map(quoted, table.columns)
         world.statements.append(f"CREATE TABLE {table} ({first} int PRIMARY KEY, {' int, '.join(others)} int)")
         world.relations.append(table)
@@ -99,7 +117,9 @@ class _Builder:
         extras = ("", "", "", "", "DEFAULT 5", "DEFAULT nextval('hr.tickets')")
         columns = ", ".join(f"{each} int {rng.choice(extras)}" for each in others)
         dropped = rng.random() < 0.3
-        self.run(f"CREATE TABLE {table} (born {key} CONSTRAINT k{len(self.world.relations)} PRIMARY KEY, {'gone int, ' * dropped}{columns})")
+        self.run(
+            f"CREATE TABLE {table} (born {key} CONSTRAINT k{len(self.world.relations)} PRIMARY KEY, {'gone int, ' * dropped}{columns})"
+        )
         self.run(f"ALTER TABLE {table} RENAME born TO {first}")
         if dropped:
             self.run(f"ALTER TABLE {table} DROP gone")
@@ -115,7 +135,9 @@ class _Builder:
             whole = self.fresh(parent.columns, "partitioned")
             self.world.relations.append(whole)
             child = self.fresh(parent.columns, "child")
-            self.run(f"CREATE TABLE {whole} (LIKE {parent} INCLUDING DEFAULTS) PARTITION BY LIST ({self.column(whole)})")
+            self.run(
+                f"CREATE TABLE {whole} (LIKE {parent} INCLUDING DEFAULTS) PARTITION BY LIST ({self.column(whole)})"
+            )
             self.run(f"CREATE TABLE {child} PARTITION OF {whole} DEFAULT")
         self.world.relations.append(child)
 
@@ -146,7 +168,9 @@ class _Builder:
             self.run(f"CREATE PROCEDURE {spelled}(n int) {rights} LANGUAGE plpgsql AS $f$ BEGIN {body}; END $f$")
         elif kind == "rows":
             body = f"SELECT x.{self.column(table)}, n FROM {table} x"
-            self.run(f"CREATE FUNCTION {spelled}(n int) RETURNS TABLE (a int, b int) {rights} LANGUAGE sql AS $f${body}$f$")
+            self.run(
+                f"CREATE FUNCTION {spelled}(n int) RETURNS TABLE (a int, b int) {rights} LANGUAGE sql AS $f${body}$f$"
+            )
         else:
             body = rng.choice(
                 (
@@ -167,7 +191,10 @@ class _Builder:
         rng, table = self.rng, self.some("table")
         self.run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY{', FORCE ROW LEVEL SECURITY' * (rng.random() < 0.3)}")
         for _ in range(rng.randint(1, 2)):
-            command, name = rng.choice(("ALL", "ALL", "SELECT", "UPDATE", "DELETE", "INSERT")), len(self.world.statements)
+            command, name = (
+                rng.choice(("ALL", "ALL", "SELECT", "UPDATE", "DELETE", "INSERT")),
+                len(self.world.statements),
+            )
             # A table of its own, so that no policy can lead back to itself.
             self.run(f"CREATE TABLE gate{name} AS SELECT 1 AS open, 2 AS other")
             self.run(f"GRANT SELECT ({rng.choice(('open', 'other'))}) ON gate{name} TO {self.role('PUBLIC')}")

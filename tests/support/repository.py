@@ -56,7 +56,9 @@ class Repository:
 
     def policy(self, text, schema=SCHEMA):
         """Load a policy, given without its first two lines."""
-        self.write({"schema.sql": schema, "sqlpolicy.yaml": "version: 1\nschema: [schema.sql]\n" + dedent(text).lstrip()})
+        self.write(
+            {"schema.sql": schema, "sqlpolicy.yaml": "version: 1\nschema: [schema.sql]\n" + dedent(text).lstrip()}
+        )
         return Policy.load("sqlpolicy.yaml")
 
     def run(self, *arguments, stdin=b""):
