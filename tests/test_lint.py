@@ -150,7 +150,8 @@ def test_the_policy_is_found_above_and_paths_are_from_here(repo, monkeypatch):
 
 def test_a_policy_for_each_database(repo):
     def policy(name):
-        return f"version: 1\ntables: {{{name}: [id]}}\nroles: {{app: {{grants: {{{name}: all}}}}}}\nqueries: [{{paths: ../{name}, role: app}}]"
+        roles = f"roles: {{app: {{grants: {{{name}: all}}}}}}"
+        return f"version: 1\ntables: {{{name}: [id]}}\n{roles}\nqueries: [{{paths: ../{name}, role: app}}]"
 
     repo.write(
         {

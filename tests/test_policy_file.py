@@ -28,7 +28,8 @@ def test_names_read_as_in_sql(repo):
               '"Items"': [Select]
               '"a*"': select
         """,
-        'CREATE TABLE orders (id int, "ID" int); CREATE TABLE "Orders" (); CREATE TABLE "Items" (); CREATE TABLE items ();'
+        'CREATE TABLE orders (id int, "ID" int); CREATE TABLE "Orders" ();'
+        'CREATE TABLE "Items" (); CREATE TABLE items ();'
         'CREATE TABLE "a*" (); CREATE TABLE ab ()',
     )
     assert rules(policy, 'SELECT id FROM orders, "Items", "a*"', "Analyst") == []

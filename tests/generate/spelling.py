@@ -69,7 +69,7 @@ def is_plain(name):
     return _PLAIN.issuperset(name) and name[0] not in digits + "$" and name not in _KEYWORDS
 
 
-def spell(tokens, style=Style()):  # noqa: B008
+def spell(tokens, style=Style()):
     rng = Random(style.seed)
 
     def any_case(word):

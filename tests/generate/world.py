@@ -117,9 +117,8 @@ class _Builder:
         extras = ("", "", "", "", "DEFAULT 5", "DEFAULT nextval('hr.tickets')")
         columns = ", ".join(f"{each} int {rng.choice(extras)}" for each in others)
         dropped = rng.random() < 0.3
-        self.run(
-            f"CREATE TABLE {table} (born {key} CONSTRAINT k{len(self.world.relations)} PRIMARY KEY, {'gone int, ' * dropped}{columns})"
-        )
+        born = f"born {key} CONSTRAINT k{len(self.world.relations)} PRIMARY KEY"
+        self.run(f"CREATE TABLE {table} ({born}, {'gone int, ' * dropped}{columns})")
         self.run(f"ALTER TABLE {table} RENAME born TO {first}")
         if dropped:
             self.run(f"ALTER TABLE {table} DROP gone")

@@ -48,7 +48,13 @@ class Cluster:
                     admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
     def dump(self, dbname, *flags):
-        command = [self.bindir / "pg_dump", "-h", self.folder, "-p", "5432", "-U", "postgres", *flags, dbname]
+        return self._client("pg_dump", *flags, dbname)
+
+    def dump_roles(self):
+        return self._client("pg_dumpall", "--roles-only")
+
+    def _client(self, program, *arguments):
+        command = [self.bindir / program, "-h", self.folder, "-p", "5432", "-U", "postgres", *arguments]
         return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
 
 
