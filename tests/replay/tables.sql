@@ -8,14 +8,14 @@ ALTER TABLE people DROP COLUMN gone, ADD COLUMN gone text, ADD COLUMN IF NOT EXI
 ALTER TABLE people RENAME "Name" TO label;
 CREATE TABLE IF NOT EXISTS people (other int);
 CREATE TABLE copy_of_people (extra int, LIKE people INCLUDING ALL, last int);
-CREATE TABLE staff (grade int, label text) INHERITS (people);
+CREATE TABLE staff (grade int, gone text) INHERITS (people);
 CREATE TABLE managers (reports int) INHERITS (staff);
 ALTER TABLE people ADD COLUMN nickname text;
 ALTER TABLE people RENAME born TO birthday;
 ALTER TABLE people DROP COLUMN label;
-ALTER TABLE ONLY people DROP COLUMN gone;
+ALTER TABLE people DROP COLUMN gone;
 ALTER TABLE managers NO INHERIT staff;
-ALTER TABLE people DROP COLUMN nickname;
+ALTER TABLE ONLY people DROP COLUMN nickname;
 ALTER TABLE staff SET SCHEMA hr;
 
 CREATE TABLE events (id bigint GENERATED ALWAYS AS IDENTITY, at date, kind text) PARTITION BY RANGE (at);
