@@ -122,6 +122,24 @@ def _unreachable(source: Source, at: int) -> RefusedError:
     return RefusedError(rules.INVALID_STATEMENT, message, at)
 
 
+def row_source(r: Resolver, node: tree.Expr, scope: Scope) -> Source | None:
+    """The FROM item whose whole row the expression is, if it is one."""
+    if isinstance(node, tree.Star) and node.qualifier:
+        return find_source(r, node.qualifier, scope, node.at)
+    if isinstance(node, tree.ColumnRef) and not node.qualifier and not _find_bare(r, node, scope)[0]:
+        return find_source(r, (node.name,), scope, node.at)
+    return None
+
+
+def own_column(r: Resolver, source: Source, name: str, at: int) -> Item | None:
+    item = source.by_name.get(name) or _system_column(source, name)
+    if item is AMBIGUOUS:
+        _ambiguous(r, tree.ColumnRef(name, (), at), [source])
+    elif item:
+        read(r, source, item, at, How.ROW)
+    return item
+
+
 def whole_row(r: Resolver, source: Source, at: int) -> Type | None:
     if source.relation:
         r.needs.append(Need("SELECT", source.relation, at, Extent.EVERY, How.ROW))

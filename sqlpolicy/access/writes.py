@@ -8,7 +8,7 @@ from sqlpolicy.access.expressions import outputs
 from sqlpolicy.access.reads import row_outputs
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import UNKNOWN, Output, Result, Scope, Source
-from sqlpolicy.access.sources import from_clause, read_table, table_source
+from sqlpolicy.access.sources import from_clause, table_source
 from sqlpolicy.catalog.needs import Extent, How, Need, Use
 from sqlpolicy.catalog.objects import Column, Index, Relation
 from sqlpolicy.problems import Problem, RefusedError
@@ -68,7 +68,9 @@ def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
         elif when.command == "DELETE":
             _delete(r, target)
         elif target.relation:
-            read_table(r, target.relation, target.at)
+            r.needs.append(Need("SELECT", target.relation, target.at, Extent.ANY))
+    if target.relation:
+        r.analysis.uses.append(Use("MERGE", target.relation, target.at))
     return _finish(r, node.returning, target, scopes[tree.Match.BOTH], start)
 
 
@@ -190,7 +192,7 @@ def _conflict(r: Resolver, node: tree.Conflict, target: Source, scope: Scope) ->
             r.needs += [
                 Need("SELECT", relation, node.at, relation.by_number[key]) for key in indexes[node.constraint].keys
             ]
-            read_table(r, relation, target.at)
+            r.needs.append(Need("SELECT", relation, target.at, Extent.ANY))
         else:
             name = r.spell((node.constraint,))
             message = f"{r.catalog.describe(relation)} has no unique or exclusion constraint {name}"
@@ -217,7 +219,12 @@ def _finish(r: Resolver, returning: tree.Returning | None, target: Source, scope
     relation = target.relation
     reads = [need for need in r.needs[start:] if need.target is relation and need.privilege == "SELECT"]
     if relation and reads:
-        scan = read_table(r, relation, target.at)
+        scan = Need("SELECT", relation, target.at, Extent.ANY)
+        r.needs.append(scan)
+        for use in reversed(r.analysis.uses):
+            if use.target is relation and use.at == target.at:
+                use.reads = True
+                break
         if system := next((need for need in reads if isinstance(need.column, Column) and need.column.number < 0), None):
             scan.column, scan.at = system.column, system.at
     return Result(found)

@@ -63,13 +63,15 @@ class Use:
     """Something done to a relation, routine or domain, which may set off more than the statement shows."""
 
     action: str
-    """SELECT, INSERT, UPDATE, DELETE, ROW LOCK, CALL, DEFAULTS (of a routine's arguments) or CHECK (of a domain)."""
+    """A command, ROW LOCK, CALL, DEFAULTS (of a routine's arguments) or CHECK (of a domain)."""
     target: Object
     at: int
     assigned: frozenset[int] = frozenset()
     """The columns that a write names."""
     defaulted: frozenset[int] = frozenset()
     """Those of them that it sets to DEFAULT."""
+    reads: bool = False
+    """The write also reads its own table, as WHERE and RETURNING do."""
 
 
 @dataclass(slots=True, eq=False)

@@ -139,10 +139,21 @@ class View:
     """Its tables are checked against the current role, and not against the view's owner."""
     tables: tuple[int, ...] = ()
     """Those in its FROM clause, which FOR UPDATE locks."""
-    base: int = 0
-    """The relation that writes pass through to, if they can."""
-    base_columns: Mapping[int, int] = field(default_factory=dict)
-    has_subquery: bool = False
+    passage: Passage | None = None
+    check_option: str = ""
+    """`local` or `cascaded`, where new rows must meet its WHERE."""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """How writes pass through a view to the relation `base`."""
+
+    base: int
+    columns: Mapping[int, int]
+    filter: Analysis
+    """What the view's WHERE needs beside the row at hand."""
+    reading: Analysis
+    """What a write needs in addition if it reads the view."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

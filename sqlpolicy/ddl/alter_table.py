@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from sqlpolicy import rules
 from sqlpolicy.catalog.objects import Constraint, Relation
-from sqlpolicy.ddl import columns, constraints, drop, lookup, ownership, stored
+from sqlpolicy.ddl import columns, constraints, drop, lookup, ownership, stored, views
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql.postgres import nodes
@@ -134,10 +133,10 @@ def _change_owner(state: State, tables: list[Relation], command: Node) -> None:
 
 
 def _set_options(state: State, tables: list[Relation], command: Node) -> None:
-    invoker = nodes.options(command["def"]["List"], "items").get("security_invoker")
-    if invoker is not None and tables[0].view:
-        invoker = command["subtype"] == "AT_SetRelOptions" and nodes.is_on(invoker)
-        state.change(tables[0], view=replace(tables[0].view, invoker=invoker))
+    options = nodes.options(command["def"]["List"], "items")
+    if tables[0].view:
+        options = options if command["subtype"] == "AT_SetRelOptions" else dict.fromkeys(options, False)
+        state.change(tables[0], view=views.with_options(tables[0].view, options))
 
 
 def _set_tablespace(state: State, tables: list[Relation], command: Node) -> None:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sqlpolicy import rules
 from sqlpolicy.access.analyzer import Analyzer
-from sqlpolicy.access.expressions import settled
-from sqlpolicy.access.scope import UNKNOWN, Result, Scope
-from sqlpolicy.catalog.needs import Analysis
-from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, TEMP_SCHEMA, Column, Relation, Routine, View
+from sqlpolicy.access.expressions import outputs, settled
+from sqlpolicy.access.scope import UNKNOWN, Output, Result, Scope, Source
+from sqlpolicy.catalog.needs import Extent, Need
+from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, TEMP_SCHEMA, Column, Passage, Relation, View
 from sqlpolicy.ddl import columns, creation, stored
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
@@ -18,56 +18,67 @@ from sqlpolicy.sql.postgres.native import Node
 
 
 def _resolve(state: State, node: Node) -> tuple[View, Result]:
-    def resolve(r: Analyzer) -> tuple[tree.Query, Result, bool]:
+    def resolve(r: Analyzer) -> tuple[tree.Query, Result]:
         query = lower_query(*nodes.untag(node))
-        return query, r.query(query, Scope()), bool(r.labels)
+        return query, r.query(query, Scope())
 
     analysis, found = state.bind(resolve)
     if not found:
         return View(analysis), Result([UNKNOWN])
-    query, result, has_subquery = found
+    query, result = found
     if UNKNOWN in result.columns and not analysis.problems:
         analysis.problems.append(Problem(rules.UNANALYZABLE, "its columns are only known at run time"))
-    view = View(analysis, tables=tuple(relation.oid for relation, _ in result.locks), has_subquery=has_subquery)
-    if (
-        not isinstance(query, tree.Select)
-        or query.merges_rows
-        or len(result.sources) != 1
-        or _aggregates(analysis, has_subquery)
-    ):
-        return view, result
+    passage = None
+    if isinstance(query, tree.Select) and not query.merges_rows and len(result.sources) == 1 and not analysis.problems:
+        passage = _passage(state, query, result)
+    return View(analysis, tables=tuple(relation.oid for relation, _ in result.locks), passage=passage), result
+
+
+def _passage(state: State, query: tree.Select, result: Result) -> Passage | None:
     source = result.sources[0]
     if not source.relation or source.relation.kind not in ("table", "view", "foreign table"):
-        return view, result
-    by_origin = {source.origin(item): source.reads(item)[0][1].number for item in source.columns}
+        return None
+    row = replace(source.relation)  # a copy, to tell it from the same table in a subquery
+    pairs = list(zip(source.columns, row.columns, strict=True))
+    own = Source(source.name, NOWHERE, [Output(item.name, item.type, ((row, each),)) for item, each in pairs], row)
+    own.renamed, scope = source.renamed, Scope(None, [own])
+    where = state.bind(lambda r: r.expression(tree.Operation(query.clauses), scope))[0]
+    reading, has_subquery = state.bind(lambda r: (outputs(r, query.targets, scope), bool(r.labels))[1])
+    if not has_subquery and any(need.target.noun == "aggregate" for need in reading.needs):
+        return None
+    reading.needs += [Need("SELECT", row, NOWHERE, Extent.ANY), *(need for need in where.needs if need.target is row)]
+    where.needs = [need for need in where.needs if need.target is not row]
+    numbers = {source.origin(item): column.number for item, column in pairs}
     passed = {
-        n: by_origin[each.origin]
-        for n, each in enumerate(result.columns, 1)
-        if isinstance(each.origin, tuple) and each.origin in by_origin
+        number: numbers[each.origin]
+        for number, each in enumerate(result.columns, 1)
+        if isinstance(each.origin, tuple) and each.origin in numbers
     }
-    return replace(view, base=source.relation.oid, base_columns=passed), result
-
-
-def _aggregates(analysis: Analysis, has_subquery: bool) -> bool:
-    return not has_subquery and any(
-        isinstance(need.target, Routine) and need.target.kind == "aggregate" for need in analysis.needs
-    )
+    return Passage(row.oid, passed, where, reading)
 
 
 def _columns(result: Result, names: tree.Name) -> tuple[Column, ...]:
-    outputs = result.columns[: result.columns.index(UNKNOWN)] if UNKNOWN in result.columns else result.columns
-    if len(names) > len(outputs) and UNKNOWN not in result.columns:
+    known = result.columns[: result.columns.index(UNKNOWN)] if UNKNOWN in result.columns else result.columns
+    if len(names) > len(known) and UNKNOWN not in result.columns:
         raise invalid("more column names are given than the query has columns")
     found: dict[str, Column] = {}
-    for index in range(max(len(outputs), len(names))):
-        name = names[index] if index < len(names) else outputs[index].name
-        columns.append(found, Column(0, name, settled(outputs[index].type) if index < len(outputs) else None))
+    for index in range(max(len(known), len(names))):
+        name = names[index] if index < len(names) else known[index].name
+        columns.append(found, Column(0, name, settled(known[index].type) if index < len(known) else None))
     return tuple(found.values())
+
+
+def with_options(view: View, options: Node) -> View:
+    """An option that is reset has the value False."""
+    invoker, check = options.get("security_invoker", view.invoker), options.get("check_option", view.check_option)
+    check = nodes.dotted_name(check)[-1] if isinstance(check, dict) else check
+    return replace(view, invoker=nodes.is_on(invoker), check_option=str(check or "").lower())
 
 
 def create_view(state: State, node: Node) -> None:
     view, result = _resolve(state, node["query"])
-    view = replace(view, invoker=nodes.is_on(nodes.options(node).get("security_invoker", False)))
+    written = node["withCheckOption"].removesuffix("_CHECK_OPTION").lower()
+    view = with_options(replace(view, check_option="" if written == "no" else written), nodes.options(node))
     target, at = node["view"], nodes.position(node["view"])
     if any(need.target.parent == TEMP_SCHEMA and isinstance(need.target, Relation) for need in view.analysis.needs):
         target = target | {"relpersistence": "t"}

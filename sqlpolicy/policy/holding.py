@@ -71,7 +71,8 @@ def _implied(catalog: Catalog, keys: list[Key]) -> Iterator[Key]:
         table = target if privilege in ("INSERT", "UPDATE") else None
         while isinstance(table, Relation):
             yield from (("USAGE", sequence) for sequence in _sequences(catalog, table))
-            table = catalog.get(Relation, table.view.base) if table.view and table.view.base != oid else None
+            passage = table.view and table.view.passage
+            table = catalog.get(Relation, passage.base) if passage and passage.base != oid else None
 
 
 def _sequences(catalog: Catalog, table: Relation) -> Iterator[int]:

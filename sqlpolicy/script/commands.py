@@ -9,6 +9,7 @@ from sqlpolicy.ddl import columns, lookup
 from sqlpolicy.ddl.drop import cascades
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.problems import NOWHERE, RefusedError
+from sqlpolicy.script.relations import has_instead_trigger
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import lower_expression, lower_query
 from sqlpolicy.sql.postgres.native import Node
@@ -41,6 +42,7 @@ def copy(state: State, node: Node) -> None:
         table.kind in ("sequence", "index", "type")
         or any(each.number < 0 for each in chosen)
         or (copied_out and (table.kind in ("view", "foreign table") or table.partitioned))
+        or (table.kind == "view" and not has_instead_trigger(state.catalog, table, "INSERT"))
     ):
         raise invalid(f"{state.catalog.describe(table)} cannot be copied in this way", at)
     privilege = "SELECT" if copied_out else "INSERT"

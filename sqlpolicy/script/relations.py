@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from sqlpolicy import rules
 from sqlpolicy.catalog import objects as o
+from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Extent, How, Use
 from sqlpolicy.ddl import columns
+from sqlpolicy.script import row_security
 from sqlpolicy.script.trail import Context, Trail
 
 
 def follow(trail: Trail, use: Use, relation: o.Relation, context: Context) -> None:
     if relation.row_security:
-        _row_security(trail, use, relation, context)
-    if use.action in ("INSERT", "UPDATE", "DELETE", "TRUNCATE"):
+        row_security.follow(trail, use, relation, context)
+    if use.action in ("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"):
         _write(trail, use, relation, context)
     elif relation.view and relation.kind == "view":
         _read_view(trail, use, relation.view, _within_view(trail, context, relation))
@@ -34,34 +36,6 @@ def _read_view(trail: Trail, use: Use, view: o.View, context: Context) -> None:
         trail.pending.append((Use("ROW LOCK", table, context.at), context))
 
 
-def _row_security(trail: Trail, use: Use, table: o.Relation, context: Context) -> None:
-    rights = trail.rights(context.checker)
-    if use.action in ("TRUNCATE", "REFRESH") or rights.bypasses_row_security(table):
-        return
-    name = trail.catalog.describe(table)
-    if not trail.state.settings.row_security:
-        trail.report(rules.STATEMENT_DENIED, f"row security applies to {name}, and row_security is off", context)
-    command = "UPDATE" if use.action == "ROW LOCK" else use.action
-    policies = [
-        each
-        for each in trail.catalog.parts(o.RowPolicy, table.oid)
-        if each.command in ("ALL", command) and rights.is_subject_of(each.roles)
-    ]
-    # Restrictive policies are not even consulted unless a permissive one lets some rows through.
-    if command != "INSERT" and any(each.permissive and each.analysis for each in policies):
-        for policy in policies:
-            trail.include(policy.analysis, trail.inside(context, policy))
-    if use.action in ("INSERT", "UPDATE") and any(
-        each.permissive and (each.check or each.analysis) for each in policies
-    ):
-        for policy in policies:
-            trail.include(policy.check or policy.analysis, trail.inside(context, policy))
-    elif command == "INSERT":
-        trail.report(
-            rules.STATEMENT_DENIED, f"{name} has row security, and no row policy lets this role insert", context
-        )
-
-
 def _write(trail: Trail, use: Use, table: o.Relation, context: Context) -> None:
     name = trail.catalog.describe(table)
     if table.oid < o.FIRST_USER_OID:
@@ -74,42 +48,42 @@ def _write(trail: Trail, use: Use, table: o.Relation, context: Context) -> None:
     applied = [rule for rule in trail.catalog.parts(o.Rule, table.oid) if rule.command == use.action]
     for rule in applied:
         trail.include(rule.analysis, trail.inside(context, rule)._replace(checker=table.owner))
-    if use.action != "DELETE":
+    if use.action in ("INSERT", "UPDATE"):
         _new_row(trail, use, table, context)
     if not table.view or table.kind != "view":
         return
-    if any(rule.replaces for rule in applied) or any(
-        use.action in each.replaces for each in trail.catalog.parts(o.Trigger, table.oid)
-    ):
-        if use.action != "INSERT":  # the rows to change are found through the view
-            trail.include(table.view.analysis, _within_view(trail, context, table))
-    else:
+    if not any(rule.replaces for rule in applied) and not has_instead_trigger(trail.catalog, table, use.action):
         _write_through(trail, use, table, table.view, context)
+    elif use.action != "INSERT":  # the rows to change are found through the view
+        trail.include(table.view.analysis, _within_view(trail, context, table))
+
+
+def has_instead_trigger(catalog: Catalog, view: o.Relation, action: str) -> bool:
+    replaced = {command for trigger in catalog.parts(o.Trigger, view.oid) for command in trigger.replaces}
+    return bool(replaced) if action == "MERGE" else action in replaced
 
 
 def _write_through(trail: Trail, use: Use, table: o.Relation, view: o.View, outside: Context) -> None:
-    context = _within_view(trail, outside, table)
-    base = trail.catalog.get(o.Relation, view.base)
+    context, passage = _within_view(trail, outside, table), view.passage
+    base = passage and trail.catalog.get(o.Relation, passage.base)
     defaults = {each.number for each in table.columns if each.default and use.action == "INSERT"}
-    if not base or not view.base_columns.keys() >= use.assigned | defaults:
+    if not passage or not base or not passage.columns.keys() >= use.assigned | defaults:
         trail.charge(Analysis(problems=view.analysis.problems), context)
-        what = "these columns of " if base else ""
-        trail.report(
-            rules.INVALID_STATEMENT, f"{what}{trail.catalog.describe(table)} cannot be written through", outside
-        )
+        what = "these columns of " * bool(base) + trail.catalog.describe(table)
+        trail.report(rules.INVALID_STATEMENT, f"{what} cannot be written through", outside)
         return
-    trail.require(use.action, base, Extent.OBJECT if use.action == "DELETE" else Extent.ANY, context)
+    if use.action != "MERGE":
+        trail.require(use.action, base, Extent.OBJECT if use.action == "DELETE" else Extent.ANY, context)
     for number in use.assigned:
-        trail.require(use.action, base, base.by_number[view.base_columns[number]], context)
-    given = frozenset(view.base_columns[number] for number in use.assigned | defaults)
-    defaulted = frozenset(view.base_columns[n] for n in use.defaulted - defaults if use.action == "INSERT")
-    trail.pending.append((Use(use.action, base, context.at, given, defaulted), context))
-    # The view's own reads of its table are free unless the statement reads the view too. All else in it may run.
-    analysis = view.analysis
-    if not view.has_subquery:
-        needs = [need for need in analysis.needs if need.target.oid != base.oid]
-        analysis = Analysis(needs, [each for each in analysis.uses if each.target.oid != base.oid], analysis.problems)
-    trail.include(analysis, context)
+        trail.require(use.action, base, base.by_number[passage.columns[number]], context)
+    if use.action != "INSERT" or view.check_option or outside.cascades:
+        trail.include(passage.filter, context)
+    if use.reads:
+        trail.include(passage.reading, context)
+    given = frozenset(passage.columns[number] for number in use.assigned | defaults)
+    defaulted = frozenset(passage.columns[n] for n in use.defaulted - defaults if use.action == "INSERT")
+    below = context._replace(cascades=outside.cascades or view.check_option == "cascaded")
+    trail.pending.append((Use(use.action, base, context.at, given, defaulted, use.reads), below))
 
 
 def _new_row(trail: Trail, use: Use, table: o.Relation, outside: Context) -> None:

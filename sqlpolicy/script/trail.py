@@ -24,6 +24,8 @@ class Context(NamedTuple):
     user: int | None = None
     """Who runs functions."""
     via: tuple[str, ...] = ()
+    cascades: bool = False
+    """The write comes through a view WITH CASCADED CHECK OPTION."""
 
 
 class Trail:

@@ -11,6 +11,8 @@ class Statements(Reads):
     def __init__(self, rng, world, *, collide, version=18):
         super().__init__(rng, world, collide=collide)
         self.version = version
+        self.inner = []
+        """The queries that lie inside EXPLAIN, DECLARE or CREATE."""
 
     def read_or_write(self, depth):
         if self.chance(0.4):
@@ -150,7 +152,7 @@ class Statements(Reads):
     def wrapped(self, depth):
         if self.chance(0.5):
             template = self.rng.choice(("EXPLAIN {}", "EXPLAIN ANALYZE {}", "PREPARE p AS {} ; EXECUTE p"))
-            return sql(template, self.read_or_write(depth))
+            return sql(template, self.noted(self.read_or_write(depth)))
         template = self.rng.choice(
             (
                 "COPY ( {} ) TO STDOUT",
@@ -159,7 +161,11 @@ class Statements(Reads):
                 "CREATE TABLE scratch . made AS SELECT 1 AS one FROM ( {} ) q",
             )
         )
-        return sql(template, self.query(Scope(), depth)[0])
+        return sql(template, self.noted(self.query(Scope(), depth)[0]))
+
+    def noted(self, query):
+        self.inner.append(query)
+        return query
 
     def script(self, depth):
         """A change to the session, which may be undone, and then a statement that it may bear on."""
@@ -168,7 +174,7 @@ class Statements(Reads):
             change = sql("SET search_path = {}", commas(Name(each) for each in rng.sample(SCHEMAS, rng.randint(1, 3))))
         else:
             made = Relation("public", rng.choice(TABLE_NAMES), ["a", "id"], "view")
-            kind, query = rng.choice(("TABLE", "VIEW")), self.query(Scope(), depth - 1, 2)[0]
+            kind, query = rng.choice(("TABLE", "VIEW")), self.noted(self.query(Scope(), depth - 1, 2)[0])
             change = sql(f"CREATE TEMP {kind} {{}} ( a , id ) AS {{}}", Table("", made.name, False), query)
             self.world = World(world.statements, [*world.relations, made, made, made], world.functions, world.sequences)
         if self.chance(0.2):

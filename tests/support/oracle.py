@@ -116,8 +116,8 @@ class Oracle:
         self._held = wanted
         return self.as_role("probe", sql)
 
-    def as_role(self, role, sql):
-        started = send(self.session, f'SET SESSION AUTHORIZATION "{role}"; SET statement_timeout = 5000; COMMIT; BEGIN')
+    def as_role(self, role, sql, setup="SET statement_timeout = 5000"):
+        started = send(self.session, f'SET SESSION AUTHORIZATION "{role}"; {setup}; COMMIT; BEGIN')
         assert started.ran, started
         try:
             return send(self.session, sql)

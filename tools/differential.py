@@ -1,0 +1,51 @@
+"""Compare many generated statements with a real server: python -m tools.differential BINDIR
+
+Each disagreement is saved as a script for psql. The exit status is 1 if there is any.
+"""
+
+import argparse
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from random import Random
+
+from tests.generate import world
+from tests.support import differential
+from tests.support.cluster import cluster
+from tests.support.oracle import oracle
+
+PER_WORLD = 200
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bindir", type=Path)
+    parser.add_argument("--statements", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=0, help="that of the first schema")
+    parser.add_argument("--out", type=Path, default=Path("build/differential"), help="the folder for the scripts")
+    arguments = parser.parse_args()
+    counts = Counter()
+    with cluster(arguments.bindir) as server:
+        for seed in count(arguments.seed):
+            if counts[differential.STATEMENTS] >= arguments.statements:
+                break
+            rng = Random(seed)
+            made = world.everything(rng)
+            with oracle(server, made.sql) as asked:
+                comparison = differential.Comparison(asked, made, server.version)
+                for _ in range(PER_WORLD):
+                    comparison.try_one(rng)
+            counts += comparison.counts + Counter(schemas=1)
+            for number, each in enumerate(comparison.disagreements):
+                arguments.out.mkdir(parents=True, exist_ok=True)
+                path = arguments.out / f"pg{server.version}-{seed}-{number}.sql"
+                path.write_text(each.script(made), encoding="utf-8")
+                print(f"{path}: {each.kind}", flush=True)
+    print(f"PostgreSQL {server.version}")
+    for name in sorted({*counts, differential.FALSE_PERMIT, differential.FALSE_REFUSAL}):
+        print(f"{counts[name]:>10,}  {name}")
+    return int(bool(counts[differential.FALSE_PERMIT] + counts[differential.FALSE_REFUSAL]))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
