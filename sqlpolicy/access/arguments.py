@@ -12,12 +12,18 @@ from sqlpolicy.catalog.objects import Relation, Schema
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.sql import tree
 
-_OBJECT_TYPES = frozenset(("regclass", "regtype", "regproc", "regprocedure"))
-_TAKES_A_NAME = frozenset(
-    """
-    to_regclass to_regtype to_regproc to_regprocedure pg_get_serial_sequence pg_get_viewdef
-    """.split()  # noqa: SIM905
+_OBJECT_TYPES = frozenset(
+    ("regclass", "regtype", "regproc", "regprocedure", "regoper", "regoperator", "regcollation", "regconfig")
 )
+_TAKES_A_NAME = {
+    **dict.fromkeys(("to_regclass", "to_regtype", "to_regproc", "to_regprocedure", "to_regtypemod"), 0),
+    **dict.fromkeys(("to_regcollation", "to_regoper", "to_regoperator"), 0),
+    **dict.fromkeys(("pg_get_serial_sequence", "pg_get_viewdef", "row_security_active"), 0),
+    **{f"has_{kind}_privilege": -2 for kind in ("table", "any_column", "sequence", "function", "type")},
+    "has_column_privilege": -3,
+}
+"""Each with the index of the argument that names an object."""
+
 SPECIAL = frozenset(
     (
         *UNANALYZABLE_FUNCTIONS,
@@ -53,8 +59,10 @@ def inspect_arguments(r: Resolver, candidate: Candidate, args: Sequence[tree.Exp
         settings.show(r, constant(first), at)
     elif name == "set_config":
         settings.set_in_passing(r, constant(first), constant(args[1]) if args else None, at)
-    elif name in _TAKES_A_NAME and (parts := _name_in(r, first)) and len(parts) > 1:
-        r.schema_of(parts, at)
+    elif name in _TAKES_A_NAME and len(args) >= max(-_TAKES_A_NAME[name], 1):
+        parts = _name_in(r, args[_TAKES_A_NAME[name]])
+        if parts and len(parts) > 1:
+            r.schema_of(parts, at)
 
 
 def constant(node: tree.Expr | None) -> str | None:

@@ -65,7 +65,8 @@ def field(r: Resolver, node: tree.Field, scope: Scope) -> Type | None:
     if node.name is None:
         return operand
     fields = dict((operand and r.catalog.fields(operand)) or ())
-    if source := columns.row_source(r, node.operand, scope):  # its fields go by the names that the query gave them
+    source = columns.row_source(r, node.operand, scope) if r.catalog.may_hold_rows(operand) else None
+    if source:  # its fields go by the names that the query gave them
         if item := columns.own_column(r, source, node.name, node.at):
             return item.type
         fields = {each.name: each.type for each in source.columns} if not source.open and fields else {}

@@ -29,6 +29,7 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
     insert_rows(r, target, node.columns, rows, scope)
     if node.conflict:
         _conflict(r, node.conflict, target, scope)
+        _ask_together(r, target, start)
     return _finish(r, node.returning, target, scope, start)
 
 
@@ -70,8 +71,20 @@ def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
         elif target.relation:
             r.needs.append(Need("SELECT", target.relation, target.at, Extent.ANY))
     if target.relation:
-        r.analysis.uses.append(Use("MERGE", target.relation, target.at))
+        idle = target.relation.kind == "view" and not any(when.command for when in node.whens)
+        r.analysis.uses.append(Use("SELECT" if idle else "MERGE", target.relation, target.at))
+    _ask_together(r, target, start)
     return _finish(r, node.returning, target, scopes[tree.Match.BOTH], start)
+
+
+def _ask_together(r: Resolver, target: Source, start: int) -> None:
+    uses = [use for use in r.analysis.uses if use.at == target.at and use.action in ("INSERT", "UPDATE", "DELETE")]
+    if len(commands := frozenset(use.action for use in uses)) > 1:
+        needs = [need for need in r.needs[start:] if need.target is target.relation and need.privilege in commands]
+        for need in needs:
+            need.together = commands
+        for use in uses:
+            use.together = commands
 
 
 def _with_sources(r: Resolver, target: Source, items: Sequence[tree.FromItem], outer: Scope) -> Scope:

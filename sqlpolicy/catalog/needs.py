@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from sqlpolicy.catalog.objects import Column, Object, Relation
-from sqlpolicy.problems import Problem
+from sqlpolicy.problems import NOWHERE, Problem
 
 # Beside the privileges that can be granted:
 OWN = "OWN"
@@ -56,6 +56,8 @@ class Need:
     """Who must hold it, if not the caller: a view's owner, say."""
     via: tuple[str, ...] = ()
     """The views, functions and the like that lead to it, outermost first."""
+    together: frozenset[str] = frozenset()
+    """All the commands of a write that has several, as MERGE and ON CONFLICT do. The server asks for them at once."""
 
 
 @dataclass(slots=True)
@@ -72,6 +74,7 @@ class Use:
     """Those of them that it sets to DEFAULT."""
     reads: bool = False
     """The write also reads its own table, as WHERE and RETURNING do."""
+    together: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True, eq=False)
@@ -82,6 +85,12 @@ class Analysis:
 
     def references(self) -> Iterator[int]:
         return (need.target.oid for need in self.needs if need.how is not How.LOOKUP)
+
+    def forget_positions(self) -> None:
+        """For what was found in another text than the statement's own."""
+        self.needs[:] = [replace(need, at=NOWHERE) for need in self.needs]
+        self.uses[:] = [replace(use, at=NOWHERE) for use in self.uses]
+        self.problems[:] = [replace(problem, at=NOWHERE) for problem in self.problems]
 
     def mentions(self, relation: Relation, column: Column) -> bool:
         return any(

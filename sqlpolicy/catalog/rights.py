@@ -1,6 +1,7 @@
 """What a role holds, by PostgreSQL's rules and the grants in the catalog."""
 
 from collections.abc import Iterable
+from copy import copy
 
 from sqlpolicy.catalog.acl import OWNER, PUBLIC
 from sqlpolicy.catalog.catalog import Catalog
@@ -58,6 +59,10 @@ class Rights:
 
     def meets(self, need: Need) -> bool:
         target, column, privilege = need.target, need.column, need.privilege
+        if need.together and self._loses_blanket(need):
+            plain = copy(self)
+            plain.blanket = frozenset()
+            return plain.meets(need)
         if column is Extent.OBJECT or not isinstance(target, Relation):
             return self.has(privilege, target) or any(self.has(each, target) for each in need.alternatives)
         if isinstance(column, Column):
@@ -66,6 +71,11 @@ class Rights:
             return True
         held = (self.has_column(privilege, target, each) for each in target.columns)
         return any(held) if column is Extent.ANY else bool(target.columns) and all(held)
+
+    def _loses_blanket(self, need: Need) -> bool:
+        """The server consults pg_write_all_data only if the table's own grants give none of a write's commands."""
+        holders = need.target.acl.holders
+        return bool(self.blanket) and any(self.listed(each, holders.get(each), need.target) for each in need.together)
 
     def searches(self, schema: Schema) -> bool:
         """Whether the search path looks in the schema. It silently passes over those without USAGE."""

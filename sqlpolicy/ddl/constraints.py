@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.catalog.objects import Constraint, Index, Relation, Schema
 from sqlpolicy.ddl import creation, lookup, stored
-from sqlpolicy.ddl.state import State
+from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.labels import label
 from sqlpolicy.sql.postgres.native import Node
@@ -57,8 +57,8 @@ def _foreign_key(state: State, table: Relation, node: Node, own: Name) -> None:
     primary = [each.keys for each in state.catalog.parts(Index, target.oid) if each.constraint == "pkey"]
     keys = _numbers(state, target, nodes.strings(node.get("pk_attrs"))) or (primary[0] if primary else ())
     state.analysis.needs += [Need("REFERENCES", target, at, target.by_number[key]) for key in keys]
-    if not keys:
-        state.need("REFERENCES", target, at)
+    if not state.loading and (not keys or target.kind != "table"):
+        raise invalid(f"{state.catalog.describe(target)} has no key to refer to", at)
     name = node.get("conname") or creation.choose_name(state, table, columns, "fkey", Constraint)
     numbers = _numbers(state, table, columns)
     state.put(Constraint(oid=state.edit().new_oid(), name=name, parent=table.oid, columns=numbers, target=target.oid))
@@ -80,6 +80,8 @@ def _key(state: State, table: Relation, node: Node, own: Name) -> None:
 
 def create_index(state: State, node: Node) -> None:
     table = state.own(lookup.relation(state, node["relation"]), nodes.position(node["relation"]))
+    if table.kind not in ("table", "materialized view"):
+        raise invalid(f"{state.catalog.describe(table)} cannot have an index", nodes.position(node["relation"]))
     if "idxname" not in node or creation.is_free(state, Relation, table.parent, node["idxname"], node):
         included = tuple(each["name"] for each in nodes.each(node, "indexIncludingParams") if "name" in each)
         where = [node["whereClause"]] if "whereClause" in node else []

@@ -12,10 +12,11 @@ from sqlpolicy.catalog.objects import Code, Conversion, Language, Operator, Rout
 from sqlpolicy.catalog.types import RECORD, Fields, Type
 from sqlpolicy.ddl import creation, lookup, stored
 from sqlpolicy.ddl.state import State, invalid
-from sqlpolicy.problems import NOWHERE
+from sqlpolicy.problems import NOWHERE, RefusedError
 from sqlpolicy.sql.postgres import nodes
-from sqlpolicy.sql.postgres.lower import lower_expression, lower_query
+from sqlpolicy.sql.postgres.lower import QUERIES, lower_expression, lower_query
 from sqlpolicy.sql.postgres.native import Node
+from sqlpolicy.sql.postgres.statements import statements
 from sqlpolicy.sql.tree import Name
 
 _INPUT, _OUTPUT = ("DEFAULT", "IN", "INOUT", "VARIADIC"), ("OUT", "INOUT", "TABLE")
@@ -83,6 +84,27 @@ def create_function(state: State, node: Node) -> None:
         code=_configured(state, code, node, "options"),
     )
     _store(state, name, routine, node)
+    if not state.loading and routine.code:
+        _validate(state, routine, routine.code)
+
+
+def _validate(state: State, routine: Routine, code: Code) -> None:
+    """The server resolves the names in a SQL body when it is created, unless they depend on the arguments' types."""
+    if code.language != "sql" or any(each and each.name in POLYMORPHIC for each in routine.signature):
+        return
+
+    def resolve(r: Analyzer) -> None:
+        for statement in statements(code.source.encode()):
+            if statement.problem:
+                raise RefusedError.of(statement.problem)
+            if statement.kind in QUERIES:
+                r.query(lower_query(statement.kind, statement.node), Scope())
+
+    outside = state.settings
+    state.settings = outside._replace(search_path=code.settings.get("search_path", outside.search_path))
+    state.bind(resolve, body_variables(routine.name, code.variables))
+    state.settings = outside
+    state.analysis.forget_positions()
 
 
 def may_use_language(state: State, name: str) -> None:

@@ -1,7 +1,7 @@
 """CREATE TABLE and CREATE SEQUENCE."""
 
 from sqlpolicy.catalog.needs import Analysis
-from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, Column, Relation
+from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, Column, Constraint, Index, Relation, Schema
 from sqlpolicy.ddl import columns, constraints, creation, lookup, stored
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.sql.postgres import nodes
@@ -50,6 +50,15 @@ def create_table(state: State, node: Node, kind: str = "table") -> None:
         _copy_parts(state, model, table, options)
     if "partspec" in node:
         constraints.partition_key(state, table, node["partspec"])
+    if any(options for _, options in likes) or _has_attachments(state, table):
+        state.need("USAGE", state.catalog.existing(Schema, schema), at)
+
+
+def _has_attachments(state: State, table: Relation) -> bool:
+    """The server adds these by further statements, which look the new table up by its name."""
+    catalog = state.catalog
+    keys = [each for each in catalog.parts(Constraint, table.oid) if each.target]
+    return bool(keys or catalog.parts(Index, table.oid) or catalog.sequences(table.oid))
 
 
 def create_foreign_table(state: State, node: Node) -> None:

@@ -32,7 +32,15 @@ def follow(state: State, run_body: RunBody) -> None:
             continue
         use, context = trail.pending[done]
         done += 1
-        key = use.action, use.target.oid, use.assigned, use.defaulted, use.reads, context._replace(at=0, via=())
+        key = (
+            use.action,
+            use.target.oid,
+            use.assigned,
+            use.defaulted,
+            use.reads,
+            use.together,
+            context._replace(at=0, via=()),
+        )
         target = trail.catalog.get(o.Object, use.target.oid)
         if key in seen or not target:
             continue

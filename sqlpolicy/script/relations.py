@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlpolicy import rules
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Analysis, Extent, How, Use
+from sqlpolicy.catalog.needs import Analysis, Extent, How, Need, Use
 from sqlpolicy.ddl import columns
 from sqlpolicy.script import row_security
 from sqlpolicy.script.trail import Context, Trail
@@ -18,6 +20,10 @@ def follow(trail: Trail, use: Use, relation: o.Relation, context: Context) -> No
         _write(trail, use, relation, context)
     elif relation.view and relation.kind == "view":
         _read_view(trail, use, relation.view, _within_view(trail, context, relation))
+    elif use.action == "ROW LOCK" and relation.kind in ("materialized view", "sequence"):
+        trail.report(
+            rules.INVALID_STATEMENT, f"the rows of {trail.catalog.describe(relation)} cannot be locked", context
+        )
     elif relation.view and use.action == "REFRESH":
         as_owner = trail.inside(context, relation)._replace(checker=relation.owner, user=relation.owner)
         trail.include(relation.view.analysis, as_owner)
@@ -32,7 +38,7 @@ def _read_view(trail: Trail, use: Use, view: o.View, context: Context) -> None:
     trail.include(view.analysis, context)
     for oid in view.tables if use.action == "ROW LOCK" else ():
         table = trail.catalog.existing(o.Relation, oid)
-        trail.require("UPDATE", table, Extent.ANY, context, How.ROW_LOCK)
+        trail.require(Need("UPDATE", table, context.at, Extent.ANY, How.ROW_LOCK), context)
         trail.pending.append((Use("ROW LOCK", table, context.at), context))
 
 
@@ -72,18 +78,23 @@ def _write_through(trail: Trail, use: Use, table: o.Relation, view: o.View, outs
         what = "these columns of " * bool(base) + trail.catalog.describe(table)
         trail.report(rules.INVALID_STATEMENT, f"{what} cannot be written through", outside)
         return
+    written = [passage.columns[number] for number in use.assigned]
+    if len(set(written)) < len(written):
+        trail.report(rules.INVALID_STATEMENT, f"a column of {trail.catalog.describe(base)} is written twice", context)
     if use.action != "MERGE":
-        trail.require(use.action, base, Extent.OBJECT if use.action == "DELETE" else Extent.ANY, context)
-    for number in use.assigned:
-        trail.require(use.action, base, base.by_number[passage.columns[number]], context)
-    if use.action != "INSERT" or view.check_option or outside.cascades:
+        extent = Extent.OBJECT if use.action == "DELETE" else Extent.ANY
+        parts: list[o.Column | Extent] = [extent, *(base.by_number[number] for number in written)]
+        for column in parts:
+            trail.require(Need(use.action, base, context.at, column, together=use.together), context)
+    finds_rows = use.action != "INSERT" and "INSERT" not in use.together  # ON CONFLICT finds them by an index
+    if finds_rows or view.check_option or outside.cascades:
         trail.include(passage.filter, context)
     if use.reads:
         trail.include(passage.reading, context)
     given = frozenset(passage.columns[number] for number in use.assigned | defaults)
     defaulted = frozenset(passage.columns[n] for n in use.defaulted - defaults if use.action == "INSERT")
     below = context._replace(cascades=outside.cascades or view.check_option == "cascaded")
-    trail.pending.append((Use(use.action, base, context.at, given, defaulted, use.reads), below))
+    trail.pending.append((replace(use, target=base, assigned=given, defaulted=defaulted), below))
 
 
 def _new_row(trail: Trail, use: Use, table: o.Relation, outside: Context) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from sqlpolicy import rules
@@ -82,13 +81,6 @@ class Session(Transactions):
         else:
             raise RefusedError(rules.UNANALYZABLE, f"a statement of the kind {kind} is not supported")
 
-    def _forget_positions(self) -> None:
-        """For what was found in another text than the statement's own."""
-        analysis = self.analysis
-        analysis.needs[:] = [replace(need, at=NOWHERE) for need in analysis.needs]
-        analysis.uses[:] = [replace(use, at=NOWHERE) for use in analysis.uses]
-        analysis.problems[:] = [replace(problem, at=NOWHERE) for problem in analysis.problems]
-
     # Bodies
 
     def _run_routine(self, routine: Routine, rights: Rights) -> Analysis:
@@ -134,7 +126,7 @@ class Session(Transactions):
             self._body(bodies.of_block(node), Variables(), certain=self.depth == 1)
         finally:
             self.depth -= 1
-            self._forget_positions()
+            self.analysis.forget_positions()
 
     def _body(self, body: Body, parameters: Variables, *, certain: bool) -> None:
         """A body is `certain` if it runs exactly once. A function in a query may run for no row, or many."""
@@ -200,14 +192,20 @@ class Session(Transactions):
         self.prepared[node["name"]] = node["query"]
         self.names.query(lower_query(*nodes.untag(node["query"])), Scope())
 
-    def execute(self, node: Node) -> None:
+    def create_table_as(self, node: Node) -> None:
+        if "ExecuteStmt" in node["query"]:
+            self.execute(node["query"]["ExecuteStmt"], lambda query: {"CreateTableAsStmt": node | {"query": query}})
+        else:
+            views.create_table_as(self, node)
+
+    def execute(self, node: Node, within: Callable[[Node], Node] = lambda query: query) -> None:
         """The server resolves a prepared statement anew if the schema or the search path has changed."""
         if node["name"] not in self.prepared:
             raise RefusedError(
                 rules.UNANALYZABLE, "the statement is not prepared in this script, so what it needs is not known"
             )
-        self.dispatch(*nodes.untag(self.prepared[node["name"]]))
-        self._forget_positions()
+        self.dispatch(*nodes.untag(within(self.prepared[node["name"]])))
+        self.analysis.forget_positions()
         self.names.expression(lower_expressions(node.get("params", [])), Scope())
 
     def deallocate(self, node: Node) -> None:
@@ -240,6 +238,7 @@ _HANDLERS: dict[str, Callable[[Session, Node], None]] = {
     "ClusterStmt": commands.reorganize,
     "ConstraintsSetStmt": Session.free,
     "CopyStmt": commands.copy,
+    "CreateTableAsStmt": Session.create_table_as,
     "DeallocateStmt": Session.deallocate,
     "DeclareCursorStmt": Session.declare,
     "DiscardStmt": Session.discard,

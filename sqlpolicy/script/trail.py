@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlpolicy import rules
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Analysis, Extent, How, Need, Use
+from sqlpolicy.catalog.needs import Analysis, How, Need, Use
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.ddl.state import State
@@ -72,12 +72,8 @@ class Trail:
             replace(each, at=context.at, via=context.via + each.via) for each in analysis.problems
         ]
 
-    def require(
-        self, privilege: str, table: o.Relation, column: o.Column | Extent, context: Context, how: How = How.NAMED
-    ) -> None:
-        self.analysis.needs.append(
-            Need(privilege, table, context.at, column, how, role=context.checker, via=context.via)
-        )
+    def require(self, need: Need, context: Context) -> None:
+        self.analysis.needs.append(replace(need, role=context.checker, via=context.via))
 
     def check_value(self, type_: Type | None, context: Context) -> None:
         if type_ and (named := self.catalog.get(o.Object, type_.oid)):

@@ -152,6 +152,8 @@ class _Builder:
         invoker = "WITH (security_invoker)" * (rng.random() < 0.35)
         kind = "VIEW" if invoker or rng.random() < 0.85 else "MATERIALIZED VIEW"
         query = f"SELECT {', '.join(map(quoted, picked))} FROM {base} {rest}"
+        if kind == "VIEW" and rest.startswith("WHERE") and base.kind == "table" and rng.random() < 0.4:
+            query += f" WITH {rng.choice(('LOCAL', 'CASCADED'))} CHECK OPTION"
         self.run(f"CREATE {kind} {view} ({', '.join(map(quoted, view.columns))}) {invoker} AS {query}")
         if rng.random() < 0.4:
             self.run(f"ALTER {kind} {view} OWNER TO {self.role()}")
