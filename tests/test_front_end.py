@@ -27,7 +27,7 @@ READ_BY_FIELD = {
     "JoinExpr": "",
     "RangeSubselect": "",
     "RangeFunction": "",
-    "RangeTableSample": "method",
+    "RangeTableSample": "",
     "CommonTableExpr": "ctecolnames ctecoltypes ctecoltypmods ctecolcollations",
     "FuncCall": "",
     "SubLink": "xpr",

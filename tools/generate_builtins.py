@@ -60,6 +60,7 @@ QUERIES = {
     "casts": f"""
         SELECT '', pg_temp.type(castsource), pg_temp.type(casttarget) FROM pg_cast
         WHERE castcontext = 'i' AND castsource <> casttarget AND oid < {FIRST_USER_OID}""",
+    "operators": "SELECT 'operators', proname, oprname FROM pg_operator JOIN pg_proc p ON p.oid = oprcode",
     "roles": """
         SELECT '', rolname, array_to_string(array(SELECT roleid::regrole::text FROM pg_auth_members
                                                   WHERE member = r.oid ORDER BY 1), ' ')
@@ -123,11 +124,19 @@ def main():
         with cluster(bindir) as server:
             for home, section, row in read(server):
                 found[home][section][row].add(server.version)
+    operators = defaultdict(list)
+    for function, name in sorted(found.pop("operators")["operators"]):
+        operators[function].append(name)
     texts = {
         home: object_text({section: section_text(rows) for section, rows in sections.items()})
         for home, sections in found.items()
     }
-    for name, text in (("postgres.json", texts.pop("")), ("postgres_contrib.json", object_text(texts))):
+    files = {
+        "postgres.json": texts.pop(""),
+        "postgres_contrib.json": object_text(texts),
+        "postgres_operators.json": object_text({function: json.dumps(names) for function, names in operators.items()}),
+    }
+    for name, text in files.items():
         (DATA / f"{name}.new").write_text(text + "\n", encoding="utf-8")
         (DATA / f"{name}.new").replace(DATA / name)
 

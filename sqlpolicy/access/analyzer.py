@@ -25,7 +25,7 @@ class Analyzer(Resolver):
         tree.Array: expressions.array,
         tree.Row: expressions.row,
         tree.Operation: expressions.operation,
-        tree.Collation: expressions.collation,
+        tree.Mention: expressions.mention,
     }
     queries: ClassVar[dict[type, Any]] = {
         tree.With: ctes.with_query,

@@ -17,7 +17,7 @@ _OBJECT_TYPES = frozenset(
 )
 _TAKES_A_NAME = {
     **dict.fromkeys(("to_regclass", "to_regtype", "to_regproc", "to_regprocedure", "to_regtypemod"), 0),
-    **dict.fromkeys(("to_regcollation", "to_regoper", "to_regoperator"), 0),
+    **dict.fromkeys(("regclass", "to_regcollation", "to_regoper", "to_regoperator"), 0),
     **dict.fromkeys(("pg_get_serial_sequence", "pg_get_viewdef", "row_security_active"), 0),
     **{f"has_{kind}_privilege": -2 for kind in ("table", "any_column", "sequence", "function", "type")},
     "has_column_privilege": -3,
@@ -93,6 +93,8 @@ def _name_in(r: Resolver, node: tree.Expr | None) -> tree.Name | None:
 
 def look_up(r: Resolver, type_: Type, node: tree.Expr) -> None:
     """A string becomes a `regclass` or the like, and so its name is looked up."""
+    while isinstance(node, tree.Cast) and node.type.name[-1] == "text":
+        node = node.operand
     if type_.array or not isinstance(node, tree.Literal) or not (name := _name_in(r, node)):
         return
     if type_.name == "regclass" and name != ("-",):

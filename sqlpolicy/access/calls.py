@@ -32,13 +32,13 @@ def call(r: Resolver, node: tree.Call, scope: Scope) -> Type | None:
 
 
 def resolve_call(
-    r: Resolver, node: tree.Call, scope: Scope, kind: str = "function"
+    r: Resolver, node: tree.Call, scope: Scope, kind: str = "function", *, precise: bool = False
 ) -> tuple[Type | None, Sequence[Candidate]]:
     """Record what a call needs. With its type come the functions that it may mean, where that matters."""
     args = [r.expression(arg, scope) for arg in node.args]
     r.optional(node.clauses, scope)
     routines = r.overloads(Routine, node.name, node.at)
-    plain = routines and kind == "function" and not (r.stored or node.labels or node.spread)
+    plain = routines and kind == "function" and not (precise or r.stored or node.labels or node.spread)
     shortcut = _shortcut(r.catalog, routines, len(args)) if plain and len(args) <= _MOST_ARGUMENTS else None
     if shortcut and all(each is not None and not each.oid and each.name != RECORD.name for each in args):
         r.needs.append(Need("EXECUTE", shortcut.routine, node.at))
@@ -55,7 +55,10 @@ def resolve_call(
     found = list(overloads.best(r.catalog, found, args))
     for candidate in found:
         record(r, candidate, node.at, () if node.labels else node.args)
-    return overloads.result(r.catalog, found, args), found
+    result = overloads.result(r.catalog, found, args)
+    if "_populate_record" in found[0].routine.builtin:
+        check_domain(r, result, node.at)
+    return result, found
 
 
 def _shortcut(catalog: Catalog, routines: tuple[Routine, ...], count: int) -> _Shortcut | None:
@@ -125,8 +128,8 @@ def record(r: Resolver, candidate: Candidate, at: int, args: Sequence[tree.Expr]
         r.analysis.uses.append(Use("CALL", routine, at))
     if routine.code and len(candidate.takes) < len(routine.parameters):
         r.analysis.uses.append(Use("DEFAULTS", routine, at))
-    for taken in candidate.takes:
-        check_domain(r, taken, at)
+    for type_ in (*candidate.takes, routine.returns, *(type_ for _, type_ in routine.outputs)):
+        check_domain(r, type_, at)
     inspect_arguments(r, candidate, args, at)
 
 

@@ -53,7 +53,7 @@ def cast(r: Resolver, node: tree.Cast, scope: Scope) -> Type | None:
     return source if target == RECORD else target
 
 
-def collation(r: Resolver, node: tree.Collation, scope: Scope) -> Type | None:
+def mention(r: Resolver, node: tree.Mention, scope: Scope) -> Type | None:
     if len(node.name) > 1:
         r.schema_of(node.name, node.at)
     return SCALAR
@@ -107,14 +107,14 @@ def subquery(r: Resolver, node: tree.Subquery, scope: Scope) -> Type | None:
 def choice(r: Resolver, node: tree.Choice, scope: Scope) -> Type | None:
     r.optional(node.tests, scope)
     types = [r.expression(result, scope) for result in node.results]
-    if isinstance(node.tests, tree.Collation):
+    if isinstance(node.tests, tree.Mention):
         return types[0]
     return common(r.catalog, types)
 
 
 def array(r: Resolver, node: tree.Array, scope: Scope) -> Type | None:
     element = common(r.catalog, [r.expression(each, scope) for each in node.elements])
-    return element.array_of() if element and element != SCALAR else element
+    return element and element.array_of()
 
 
 def row(r: Resolver, node: tree.Row, scope: Scope) -> Type | None:

@@ -105,6 +105,8 @@ def may_pass(catalog: Catalog, arg: Type | None, parameter: Type | None) -> bool
         return True
     arg, parameter = catalog.base_type(arg), catalog.base_type(parameter)
     if arg.name == SCALAR.name:
+        if arg.array and not parameter.array and parameter.name not in POLYMORPHIC:
+            return catalog.has_operators
         return not catalog.may_hold_rows(parameter) or catalog.has_operators
     if parameter.name in _ANY_ARRAY or parameter.name in _ANY_SINGLE:
         return (arg.array or _category(catalog, arg) == "A") == (parameter.name in _ANY_ARRAY)

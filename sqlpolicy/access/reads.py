@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sqlpolicy import rules
-from sqlpolicy.access import columns
+from sqlpolicy.access import calls, columns
 from sqlpolicy.access.expressions import expand, outputs
 from sqlpolicy.access.overloads import common
 from sqlpolicy.access.resolver import Resolver
@@ -26,8 +26,9 @@ def select(r: Resolver, node: tree.Select, outer: Scope) -> Result:
     for item in node.group:
         # Unlike ORDER BY, GROUP BY prefers an input column to an output of the same name.
         is_input = isinstance(item, tree.ColumnRef) and columns.is_input_column(item.name, scope)
-        if is_input or not _names_output(r, item, found):
-            r.expression(item, scope)
+        key = r.expression(item, scope) if is_input or not _names_output(r, item, found) else None
+        if r.catalog.has_operators and key and key.oid:
+            calls.apply_operator(r, ("=",), [key], NOWHERE)
     for lock in node.locks:
         _lock(r, lock, scope)
     return Result(found, [lock for source in scope.sources for lock in source.locks], scope.sources)

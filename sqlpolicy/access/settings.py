@@ -2,7 +2,7 @@
 
 from sqlpolicy import rules
 from sqlpolicy.access.names import Names
-from sqlpolicy.catalog.needs import MEMBER, Extent, How, Need
+from sqlpolicy.catalog.needs import MEMBER, SUPERUSER, Extent, How, Need
 from sqlpolicy.catalog.objects import Role, Setting
 
 _HARMLESS_VALUES = {
@@ -40,6 +40,8 @@ def change(names: Names, name: str, value: str | None, at: int) -> None:
             names.report(rules.UNANALYZABLE, f"{setting.name} changes how the server reads later statements", at)
         else:
             names.report(rules.UNANALYZABLE, "a change of role is not followed", at, "check that SQL as its own role")
+    elif setting.name in ("default_tablespace", "temp_tablespaces") and value not in (None, "", "pg_default"):
+        names.analysis.needs.append(Need(SUPERUSER, names.catalog.database, at, Extent.OBJECT, How.CALL))
     elif setting.context == "superuser":
         names.analysis.needs.append(Need("SET", setting, at, Extent.OBJECT, How.CALL))
     elif setting.context != "user":

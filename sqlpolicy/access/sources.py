@@ -114,6 +114,8 @@ def _functions(r: Resolver, node: tree.Functions, scope: Scope) -> Source:
         if function.columns is not None:
             outputs += [Output(name, r.resolve_type(each) if each else SCALAR) for name, each in function.columns]
             type_ = None
+            for output in outputs:
+                calls.check_domain(r, output.type, NOWHERE)
         elif r.catalog.may_hold_rows(type_) and not (type_ and r.catalog.base_type(type_).array):
             outputs += columns.expand_row(r, type_, NOWHERE)
         else:
@@ -130,6 +132,6 @@ def _function_result(r: Resolver, function: tree.RowFunction, scope: Scope) -> t
     """Its type, and the name of its one OUT parameter if it has one. None where its overloads differ in either."""
     if not isinstance(function.value, tree.Call):
         return r.expression(function.value, scope), ""
-    type_, found = calls.resolve_call(r, function.value, scope)
+    type_, found = calls.resolve_call(r, function.value, scope, precise=True)
     names = {each.routine.outputs[0][0] if len(each.routine.outputs) == 1 else "" for each in found}
     return (type_, names.pop() if names else "") if len(names) < 2 else (None, "")

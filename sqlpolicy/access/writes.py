@@ -19,13 +19,13 @@ _DEFAULT = Output("?column?", None)
 
 
 def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
-    start, target = len(r.needs), table_source(r, node.table)
+    target = table_source(r, node.table)
     rows: list[list[Output]] = [[]]
     if isinstance(node.rows, tree.Values) and not node.rows.order and not node.rows.clauses:
         rows = [_row(r, row, Scope(outer)) for row in node.rows.rows]
     elif node.rows:
         rows = [r.query(node.rows, outer).columns]
-    scope = Scope(outer, [target])
+    start, scope = len(r.needs), Scope(outer, [target])
     insert_rows(r, target, node.columns, rows, scope)
     if node.conflict:
         _conflict(r, node.conflict, target, scope)
@@ -237,7 +237,8 @@ def _finish(r: Resolver, returning: tree.Returning | None, target: Source, scope
         for use in reversed(r.analysis.uses):
             if use.target is relation and use.at == target.at:
                 use.reads = True
-                break
+                if use.action != "UPDATE" or not use.together:  # that of ON CONFLICT follows the INSERT
+                    break
         if system := next((need for need in reads if isinstance(need.column, Column) and need.column.number < 0), None):
             scan.column, scan.at = system.column, system.at
     return Result(found)

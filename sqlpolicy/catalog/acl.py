@@ -86,3 +86,4 @@ DEFAULT_ACLS = {
     )
     for kind, privileges in PRIVILEGES.items()
 }
+USABLE_SCHEMA = DEFAULT_ACLS["schema"].plus([Grant(PUBLIC, "USAGE")])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlpolicy.catalog import objects as o
-from sqlpolicy.catalog.acl import DEFAULT_ACLS, NO_GRANTS, OWNER, PUBLIC, Acl, Grant
+from sqlpolicy.catalog.acl import DEFAULT_ACLS, NO_GRANTS, OWNER, PUBLIC, USABLE_SCHEMA, Acl, Grant
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.catalog.types import Fields, Type
@@ -43,18 +43,17 @@ def new_database(version: int) -> Catalog:
     oids = count(o.DATABASE_OWNER + 1)
     rows = _rows(data, "roles", version)
     roles = {name: o.DATABASE_OWNER if name == "pg_database_owner" else next(oids) for name, _ in rows}
-    usable = DEFAULT_ACLS["schema"].plus([Grant(PUBLIC, "USAGE")])
-    public = o.Schema(oid=next(oids), name="public", acl=usable, owner=o.DATABASE_OWNER)
+    public = o.Schema(oid=next(oids), name="public", acl=USABLE_SCHEMA, owner=o.DATABASE_OWNER)
     if version < 15:
-        public = replace(public, acl=usable.plus([Grant(PUBLIC, "CREATE")]), owner=o.BOOTSTRAP)
+        public = replace(public, acl=USABLE_SCHEMA.plus([Grant(PUBLIC, "CREATE")]), owner=o.BOOTSTRAP)
     catalog.fill(
         [
             o.Role(oid=o.BOOTSTRAP, name="postgres", attributes=frozenset(("superuser", "inherit"))),
             *(o.Role(oid=roles[name], name=name, member_of={roles[r]: True for r in of.split()}) for name, of in rows),
             o.Database(oid=o.DATABASE, name=""),
-            o.Schema(oid=o.SYSTEM_SCHEMA, name="pg_catalog", acl=usable),
-            o.Schema(oid=o.TEMP_SCHEMA, name="pg_temp", acl=usable),
-            o.Schema(oid=next(oids), name="information_schema", acl=usable),
+            o.Schema(oid=o.SYSTEM_SCHEMA, name="pg_catalog", acl=USABLE_SCHEMA),
+            o.Schema(oid=o.TEMP_SCHEMA, name="pg_temp", acl=USABLE_SCHEMA),
+            o.Schema(oid=next(oids), name="information_schema", acl=USABLE_SCHEMA),
             public,
             *(o.Language(oid=next(oids), name=name) for name in ("sql", "plpgsql")),
             *(
@@ -77,6 +76,16 @@ def install(catalog: Catalog, name: str, schema: int) -> tuple[int, ...]:
     """Add a contrib extension's objects."""
     reader = _Reader(catalog, _data("postgres_contrib")[name], schema, catalog.new_oid)
     return tuple(catalog.put(item).oid for item in reader.objects())
+
+
+def expose_operators(catalog: Catalog, routine: o.Routine) -> None:
+    """Add a shipped function's operators once it is closed to PUBLIC. Until then they need nothing."""
+    if not routine.builtin or PUBLIC in routine.acl.holders.get("EXECUTE", ()):
+        return
+    for name in _data("postgres_operators").get(routine.builtin, ()):
+        if not any(each.function == routine.oid for each in catalog.overloads(o.Operator, routine.parent, name)):
+            oid, schema = catalog.new_oid(), routine.parent
+            catalog.put(o.Operator(oid=oid, name=name, parent=schema, operands=routine.signature, function=routine.oid))
 
 
 class _Reader:

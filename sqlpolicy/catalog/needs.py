@@ -86,11 +86,15 @@ class Analysis:
     def references(self) -> Iterator[int]:
         return (need.target.oid for need in self.needs if need.how is not How.LOOKUP)
 
-    def forget_positions(self) -> None:
-        """For what was found in another text than the statement's own."""
-        self.needs[:] = [replace(need, at=NOWHERE) for need in self.needs]
-        self.uses[:] = [replace(use, at=NOWHERE) for use in self.uses]
-        self.problems[:] = [replace(problem, at=NOWHERE) for problem in self.problems]
+    def move(self, distance: int | None) -> None:
+        """Shift the positions of what was found in another text than the statement's own. None forgets them."""
+
+        def moved(at: int) -> int:
+            return NOWHERE if distance is None or at < 0 else at + distance
+
+        self.needs[:] = [replace(need, at=moved(need.at)) for need in self.needs]
+        self.uses[:] = [replace(use, at=moved(use.at)) for use in self.uses]
+        self.problems[:] = [replace(problem, at=moved(problem.at)) for problem in self.problems]
 
     def mentions(self, relation: Relation, column: Column) -> bool:
         return any(

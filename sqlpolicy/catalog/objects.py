@@ -46,7 +46,7 @@ class Object:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Database(Object):
     acl: Acl = DEFAULT_ACLS["database"]
-    search_path: tuple[str, ...] | None = None
+    settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     complete: bool = True
     """False once it holds something, such as an unknown extension, that may have brought types of its own."""
 
@@ -78,8 +78,8 @@ class Role(Object):
     """Of `superuser`, `inherit`, `bypassrls` and `createrole`."""
     member_of: Mapping[int, bool] = field(default_factory=dict)
     """Its roles, each with whether it inherits from that one."""
-    search_path: tuple[str, ...] | None = None
-    search_path_in_database: tuple[str, ...] | None = None
+    settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    settings_in_database: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -273,6 +273,7 @@ class Rule(Part):
     command: str
     replaces: bool
     """It is an unconditional DO INSTEAD."""
+    enabled: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -90,6 +90,10 @@ class Rights:
         """Whether a row policy that is `TO` these roles applies."""
         return not self.roles.isdisjoint(roles)
 
+    def owner(self, item: Object) -> int:
+        """Whose privileges a view or a rule acts with."""
+        return item.owner
+
     def of(self, role: int) -> "Rights":
         """The rights of another role that acts for the caller, such as the owner of a view."""
         return self if role == self.role else self.get(self.catalog, role)

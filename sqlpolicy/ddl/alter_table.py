@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from sqlpolicy import rules
-from sqlpolicy.catalog.objects import Constraint, Relation
+from sqlpolicy.catalog.objects import Constraint, Relation, Rule
 from sqlpolicy.ddl import columns, constraints, drop, lookup, ownership, stored, views
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.problems import RefusedError
@@ -16,7 +16,7 @@ _INERT = """
     DropNotNull SetNotNull SetStatistics SetOptions ResetOptions SetStorage SetCompression AlterConstraint
     ValidateConstraint AlterColumnGenericOptions ClusterOn DropCluster SetLogged SetUnLogged DropOids SetAccessMethod
     EnableTrig EnableAlwaysTrig EnableReplicaTrig DisableTrig EnableTrigAll DisableTrigAll EnableTrigUser
-    DisableTrigUser EnableRule EnableAlwaysRule EnableReplicaRule DisableRule ReplicaIdentity GenericOptions
+    DisableTrigUser ReplicaIdentity GenericOptions
     DetachPartitionFinalize SetIdentity
 """
 _ROW_SECURITY = {
@@ -46,6 +46,8 @@ def alter_table(state: State, node: Node) -> None:
     for command in commands:
         kind = command["subtype"][3:]
         members = [state.catalog.existing(Relation, oid) for oid in (reach[:1] if only else reach)]
+        for member in members[1:] if kind not in (*_ROW_SECURITY, "ChangeOwner", "AttachPartition") else ():
+            state.own(member)
         if kind in _HANDLERS:
             _HANDLERS[kind](state, members, command)
         elif kind in _ROW_SECURITY:
@@ -100,6 +102,7 @@ def _set_type(state: State, tables: list[Relation], command: Node) -> None:
     if "raw_default" in node:
         stored.evaluate(state, stored.over_row(state, tables[0], [node["raw_default"]]))
     type_ = lookup.data_type(state, node["typeName"])
+    lookup.use_type(state, type_)
     for table in tables:
         columns.update(state, table, command["name"], type=type_)
 
@@ -137,6 +140,11 @@ def _set_options(state: State, tables: list[Relation], command: Node) -> None:
     if tables[0].view:
         options = options if command["subtype"] == "AT_SetRelOptions" else dict.fromkeys(options, False)
         state.change(tables[0], view=views.with_options(tables[0].view, options))
+
+
+def _switch_rule(state: State, tables: list[Relation], command: Node) -> None:
+    enabled = command["subtype"] in ("AT_EnableRule", "AT_EnableAlwaysRule")
+    state.change(lookup.part(state, Rule, tables[0], command["name"]), enabled=enabled)
 
 
 def _set_tablespace(state: State, tables: list[Relation], command: Node) -> None:
@@ -204,6 +212,7 @@ _HANDLERS: dict[str, Callable[[State, list[Relation], Node], None]] = {
     "ChangeOwner": _change_owner,
     "SetRelOptions": _set_options,
     "ResetRelOptions": _set_options,
+    **dict.fromkeys(("EnableRule", "EnableAlwaysRule", "EnableReplicaRule", "DisableRule"), _switch_rule),
     "SetTableSpace": _set_tablespace,
     "AddInherit": _inherit,
     "AddOf": _inherit,

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlpolicy.catalog.hazards import SEQUENCE_FUNCTIONS
 from sqlpolicy.catalog.needs import Analysis, Extent, How, Need
-from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, Column, DataType, Relation
+from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, Column, Relation
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.ddl import creation, lookup, stored
 from sqlpolicy.ddl.state import State, invalid
@@ -60,8 +60,7 @@ def defined(state: State, node: Node) -> Column:
     """The column of a ColumnDef, as yet without its number and default."""
     serial = _serial(node)
     type_ = Type(serial) if serial else lookup.data_type(state, node["typeName"])
-    if type_ and (named := state.catalog.get(DataType, type_.oid)):
-        state.need("USAGE", named, nodes.position(node))
+    lookup.use_type(state, type_, nodes.position(node))
     return Column(0, node["colname"], type_)
 
 
@@ -98,6 +97,8 @@ def set_default(state: State, table: Relation, node: Node) -> None:
 def make_identity(state: State, table: Relation, name: str, constraint: Node) -> None:
     """An identity column draws from its sequence without any privilege on it."""
     chosen = nodes.options(constraint).get("sequence_name")
+    if chosen and len(nodes.dotted_name(chosen)) > 1:
+        creation.schema_for(state, nodes.dotted_name(chosen))
     owned_sequence(state, table, name, nodes.dotted_name(chosen)[-1] if chosen else None)
     update(state, table, name, default=_IDENTITY)
 
@@ -136,6 +137,8 @@ def _place(state: State, table: Relation, column: Column) -> None:
 
 def rename(state: State, table: Relation, old: str, new: str) -> None:
     lookup.column(state, table, old)
+    if not state.loading and is_inherited(state, table, old):
+        raise invalid(f"{state.catalog.describe(table)} inherits the column, so it cannot be renamed there")
     for member in family(state, table):
         if member.any_column(new):
             raise invalid(f"{state.catalog.describe(member)} already has a column {state.catalog.dialect.quote(new)}")

@@ -98,6 +98,8 @@ def _index(
         analysis = stored.over_row(state, table, expressions)
         stored.evaluate(state, analysis)
     keys = _numbers(state, table, tuple(each["name"] for each in elements if "name" in each))
+    if name is None and kind == "key" and state.loading and _has_key(state, table, keys):
+        return  # CREATE TABLE makes one index of two that are alike
     if name is None:
         words = _distinct([each.get("name") or _word(each["expr"]) for each in elements] + list(included))
         name = creation.choose_name(state, table, () if kind == "pkey" else words, kind or "idx")
@@ -115,6 +117,10 @@ def _index(
             included=_numbers(state, table, included),
         )
     )
+
+
+def _has_key(state: State, table: Relation, keys: tuple[int, ...]) -> bool:
+    return any(each.constraint == "pkey" and each.keys == keys for each in state.catalog.parts(Index, table.oid))
 
 
 def _word(expression: Node) -> str:

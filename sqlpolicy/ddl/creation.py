@@ -67,11 +67,16 @@ def identity(state: State, kind: str, parent: int, name: str, owner: int | None 
         if assumed.category != "U":
             raise invalid(f"{state.catalog.describe(assumed)} already exists")
         state.edit().remove(assumed.oid)  # a shell type, or one that was named before it was created
+    acl = default_acl(state, kind, parent, owner)
+    return Identity(oid=state.edit().new_oid(), name=name, parent=parent, owner=owner, acl=acl)
+
+
+def default_acl(state: State, kind: str, parent: int, owner: int) -> Acl:
     overall = state.catalog.find(DefaultPrivileges, 0, defaults_name(owner, kind))
     acl = overall.acl if overall else DEFAULT_ACLS[kind]
     if parent and (added := state.catalog.find(DefaultPrivileges, parent, defaults_name(owner, kind))):
         acl = acl.plus(added.acl.grants)
-    return Identity(oid=state.edit().new_oid(), name=name, parent=parent, owner=owner, acl=acl)
+    return acl
 
 
 def defaults_name(owner: int, kind: str) -> str:

@@ -9,6 +9,13 @@ from sqlpolicy.sql.postgres.native import Node
 
 _MINOR = ("OBJECT_INDEX", "OBJECT_TRIGGER", "OBJECT_CAST", "OBJECT_OPERATOR", "OBJECT_LANGUAGE", "OBJECT_EXTENSION")
 """A schema may drop one of these that is not known: it may have had another name, or have been left out."""
+_KINDS = {
+    "OBJECT_TABLE": "table",
+    "OBJECT_VIEW": "view",
+    "OBJECT_MATVIEW": "materialized view",
+    "OBJECT_SEQUENCE": "sequence",
+    "OBJECT_FOREIGN_TABLE": "foreign table",
+}
 
 
 def cascades(node: Node) -> bool:
@@ -24,6 +31,12 @@ def drop(state: State, node: Node) -> None:
             if "missing_ok" in node or (state.loading and node["removeType"] in _MINOR):
                 continue
             raise
+        if (
+            isinstance(item, o.Relation)
+            and _KINDS.get(node["removeType"], item.kind) != item.kind
+            and not state.loading
+        ):
+            raise invalid(f"{state.catalog.describe(item)} is not a {_KINDS[node['removeType']]}")
         if item:
             found.append(lookup.owned(state, item))
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sqlpolicy.catalog import builtins
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.catalog.acl import (
     COLUMN_PRIVILEGES,
@@ -56,6 +57,8 @@ def grant(state: State, node: Node) -> None:
                     isinstance(item, o.Relation) and "is_grant" not in node
                 ):  # revoking from a table revokes from its columns
                     item = on_columns(state, item, grants)
+        if isinstance(item, o.Routine):
+            builtins.expose_operators(state.edit(), item)
 
 
 def on_columns(state: State, table: o.Relation, revoked: list[Grant]) -> o.Relation:
@@ -70,19 +73,25 @@ def on_columns(state: State, table: o.Relation, revoked: list[Grant]) -> o.Relat
 
 def _objects(state: State, node: Node) -> Iterator[o.Object]:
     for name in node["objects"]:
-        if node["targtype"] == "ACL_TARGET_ALL_IN_SCHEMA":
-            schema = lookup.top_level(state, o.Schema, name["String"]["sval"])
-            state.need("USAGE", schema)
-            kinds = _IN_SCHEMA[node["objtype"]]
-            yield from (
-                each for each in state.catalog.all(o.Object) if each.parent == schema.oid and each.noun in kinds
-            )
-        elif node["objtype"] == "OBJECT_LANGUAGE" and not state.catalog.find(o.Language, 0, name["String"]["sval"]):
-            state.need_superuser()
-        elif item := lookup.named(state, node["objtype"], name):
-            yield item
-        else:
-            state.need_superuser()
+        try:
+            yield from _named(state, node, name)
+        except lookup.MissingError:
+            if state.exact:  # otherwise something else manages it, and the statement still holds for the rest
+                raise
+
+
+def _named(state: State, node: Node, name: Node) -> Iterator[o.Object]:
+    if node["targtype"] == "ACL_TARGET_ALL_IN_SCHEMA":
+        schema = lookup.top_level(state, o.Schema, name["String"]["sval"])
+        state.need("USAGE", schema)
+        kinds = _IN_SCHEMA[node["objtype"]]
+        yield from (each for each in state.catalog.all(o.Object) if each.parent == schema.oid and each.noun in kinds)
+    elif node["objtype"] == "OBJECT_LANGUAGE" and not state.catalog.find(o.Language, 0, name["String"]["sval"]):
+        state.need_superuser()
+    elif item := lookup.named(state, node["objtype"], name):
+        yield item
+    else:
+        state.need_superuser()
 
 
 def _privileges(node: Node, kind: str) -> Iterator[tuple[str, Name]]:

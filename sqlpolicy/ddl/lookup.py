@@ -122,6 +122,12 @@ def data_type(state: State, node: Node) -> Type | None:
     return made.type.array_of() if name.array else made.type
 
 
+def use_type(state: State, type_: Type | None, at: int = NOWHERE) -> None:
+    """A new object is made of this type."""
+    if type_ and (named := state.catalog.get(o.Object, type_.oid)) and named.noun == "type":
+        state.need("USAGE", named, at)
+
+
 def routine(state: State, node: Node) -> o.Routine:
     name = nodes.strings(node["objname"])
     found = [each for each in state.names.overloads(o.Routine, name, NOWHERE) if not each.declared]

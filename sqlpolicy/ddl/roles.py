@@ -1,22 +1,20 @@
 """Roles, their memberships and their settings."""
 
-from sqlpolicy import rules
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.catalog.acl import PUBLIC
 from sqlpolicy.catalog.needs import CREATEROLE
 from sqlpolicy.ddl import drop, grants, lookup, ownership
 from sqlpolicy.ddl.state import State, invalid
-from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.native import Node
-from sqlpolicy.sql.tree import Name
 
 _ATTRIBUTES = ("superuser", "inherit", "bypassrls", "createrole")
 _NEEDS_ONLY_CREATEROLE = frozenset(("inherit", "canlogin", "password", "connectionlimit", "validUntil", "createrole"))
 
 
 def _role(state: State, spec: Node) -> o.Role:
-    role = state.catalog.get(o.Role, lookup.role(state, spec))
+    oid = lookup.role(state, spec)  # it may add the role, to a new fork of the catalog
+    role = state.catalog.get(o.Role, oid)
     if not role:
         raise invalid("PUBLIC is not a role that can be named here", nodes.position(spec))
     return role
@@ -125,22 +123,17 @@ def alter_role_setting(state: State, node: Node) -> None:
     if "database" in node and not lookup.database(state, node["database"]):
         return
     if "role" in node:
-        field = "search_path_in_database" if "database" in node else "search_path"
-        _set_search_path(state, _role(state, node["role"]), field, node["setstmt"])
+        field = "settings_in_database" if "database" in node else "settings"
+        _keep_setting(state, _role(state, node["role"]), field, node["setstmt"])
     else:
-        _set_search_path(state, state.catalog.database, "search_path", node["setstmt"])
+        _keep_setting(state, state.catalog.database, "settings", node["setstmt"])
 
 
 def alter_database_setting(state: State, node: Node) -> None:
     state.only_in_a_schema("a lasting change of a setting")
     if database := lookup.database(state, node["dbname"]):
-        _set_search_path(state, database, "search_path", node["setstmt"])
+        _keep_setting(state, database, "settings", node["setstmt"])
 
 
-def _set_search_path(state: State, holder: o.Object, field: str, change: Node) -> None:
-    name, values = change.get("name", "").lower(), nodes.setting_values(change)
-    if values and (name == "role" or (name == "standard_conforming_strings" and not nodes.is_on(values[0]))):
-        raise RefusedError(rules.UNANALYZABLE, f"sessions that start with another {name} are not supported")
-    if name == "search_path" or change["kind"] == "VAR_RESET_ALL":
-        path: Name | None = state.settings.search_path if change["kind"] == "VAR_SET_CURRENT" else values or None
-        state.change(holder, **{field: path})
+def _keep_setting(state: State, holder: o.Object, field: str, change: Node) -> None:
+    state.change(holder, **{field: state.with_setting(getattr(holder, field), change)})

@@ -7,6 +7,7 @@ from sqlpolicy.access import calls
 from sqlpolicy.access.analyzer import Analyzer
 from sqlpolicy.access.overloads import POLYMORPHIC
 from sqlpolicy.access.scope import Scope, Variables
+from sqlpolicy.access.settings import change as change_setting
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.objects import Code, Conversion, Language, Operator, Routine
 from sqlpolicy.catalog.types import RECORD, Fields, Type
@@ -83,6 +84,8 @@ def create_function(state: State, node: Node) -> None:
         outputs=outputs,
         code=_configured(state, code, node, "options"),
     )
+    for type_ in (returns, *(type_ for _, type_ in everything)):
+        lookup.use_type(state, type_)
     _store(state, name, routine, node)
     if not state.loading and routine.code:
         _validate(state, routine, routine.code)
@@ -104,7 +107,7 @@ def _validate(state: State, routine: Routine, code: Code) -> None:
     state.settings = outside._replace(search_path=code.settings.get("search_path", outside.search_path))
     state.bind(resolve, body_variables(routine.name, code.variables))
     state.settings = outside
-    state.analysis.forget_positions()
+    state.analysis.move(None)
 
 
 def may_use_language(state: State, name: str) -> None:
@@ -149,15 +152,11 @@ def _configured(state: State, code: Code, node: Node, key: str) -> Code:
     settings: Mapping[str, Name] = code.settings
     for option in nodes.each(node, key):
         if option["defname"] == "set":
-            change = option["arg"]["VariableSetStmt"]
-            name = change.get("name", "").lower()
-            settings = {
-                each: value for each, value in settings.items() if each != name and change["kind"] != "VAR_RESET_ALL"
-            }
-            if change["kind"] == "VAR_SET_VALUE":
-                settings[name] = nodes.setting_values(change)
-            elif change["kind"] == "VAR_SET_CURRENT" and name == "search_path":
-                settings[name] = state.settings.search_path
+            settings = state.with_setting(settings, option["arg"]["VariableSetStmt"])
+        elif option["defname"] == "support" or nodes.options(node, key).get("leakproof"):
+            state.need_superuser()
+    for name, values in settings.items() if not state.loading else ():
+        change_setting(state.names, name, next(iter(values), None), NOWHERE)
     return replace(code, settings=settings, definer=nodes.options(node, key).get("security", code.definer))
 
 
@@ -185,6 +184,7 @@ def create_aggregate(state: State, node: Node) -> None:
         for option in _SUPPORT_FUNCTIONS:
             for function in _functions_named(state, options[option]) if option in options else ():
                 calls.record_indirect(r, function.oid, NOWHERE)
+                state.need("EXECUTE", function)
 
     routine = Routine(
         oid=0,

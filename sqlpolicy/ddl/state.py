@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,8 @@ from sqlpolicy.catalog.needs import OWN, SUPERUSER, Analysis, How, Need
 from sqlpolicy.catalog.objects import Object
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.problems import NOWHERE, RefusedError
+from sqlpolicy.sql.postgres import nodes
+from sqlpolicy.sql.postgres.native import Node
 from sqlpolicy.sql.tree import Name
 
 T = TypeVar("T", bound=Object)
@@ -27,16 +29,22 @@ class Settings(NamedTuple):
     rights: Rights
     search_path: Name
     row_security: bool = True
+    refusal: str = ""
+    """Why no statement of this session can be analysed."""
 
 
 class State:
     """Each handler has two uses. In a schema its effect counts; in a checked script, its needs too."""
 
     loading = False
+    exact = True
+    """The schema's own grants are the policy."""
 
     def __init__(self, catalog: Catalog, settings: Settings) -> None:
         self.catalog = catalog
         self.settings = settings
+        self.initial_rights = settings.rights
+        """The caller's own, whoever's function is running."""
         self.analysis = Analysis()
         """That of the statement at hand."""
         self.variables: Variables | None = None
@@ -48,7 +56,7 @@ class State:
         return self.settings.rights.role
 
     def rights_of(self, role: int) -> Rights:
-        return self.settings.rights.of(role)
+        return self.initial_rights.of(role)
 
     @property
     def path(self) -> SearchPath:
@@ -73,6 +81,16 @@ class State:
 
     def change(self, item: T, **changes: Any) -> T:
         return self.put(replace(self.current(item), **changes))
+
+    def with_setting(self, settings: Mapping[str, Name], change: Node) -> dict[str, Name]:
+        """The settings that a role or a function keeps, after one SET or RESET."""
+        name, kind = change.get("name", "").lower(), change["kind"]
+        kept = {each: value for each, value in settings.items() if each != name and kind != "VAR_RESET_ALL"}
+        if kind == "VAR_SET_VALUE":
+            kept[name] = nodes.setting_values(change)
+        elif kind == "VAR_SET_CURRENT" and name == "search_path":
+            kept[name] = self.settings.search_path
+        return kept
 
     def need(self, privilege: str, target: Object, at: int = NOWHERE) -> None:
         self.analysis.needs.append(Need(privilege, target, at))

@@ -40,6 +40,8 @@ def create_range(state: State, node: Node) -> None:
     name, options = nodes.strings(node["typeName"]), nodes.options(node, "params")
     if "canonical" in options or "subtype_diff" in options:
         state.need_superuser()
+    if isinstance(options.get("subtype"), dict):
+        lookup.use_type(state, lookup.data_type(state, nodes.untag(options["subtype"])[1]))
     multirange = name[-1].replace("range", "multirange", 1) if "range" in name[-1] else f"{name[-1]}_multirange"
     chosen = options.get("multirange_type_name")
     for each in (name, nodes.dotted_name(chosen) if isinstance(chosen, dict) else (*name[:-1], chosen or multirange)):
@@ -59,6 +61,7 @@ def create_range(state: State, node: Node) -> None:
 
 def create_domain(state: State, node: Node) -> None:
     base = lookup.data_type(state, node["typeName"])
+    lookup.use_type(state, base)
     domain = create_scalar(state, nodes.strings(node["domainname"]), "D", base)
     if base and not base.array and (parent := state.catalog.get(DataType, base.oid)):
         state.change(domain, default=parent.default)

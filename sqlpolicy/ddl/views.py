@@ -8,7 +8,7 @@ from sqlpolicy.access.expressions import outputs, settled
 from sqlpolicy.access.scope import UNKNOWN, Output, Result, Scope, Source
 from sqlpolicy.catalog.needs import Extent, Need
 from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, TEMP_SCHEMA, Column, Passage, Relation, View
-from sqlpolicy.ddl import columns, creation, stored
+from sqlpolicy.ddl import columns, creation, lookup, stored
 from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
 from sqlpolicy.sql import tree
@@ -57,7 +57,7 @@ def _passage(state: State, query: tree.Select, result: Result) -> Passage | None
     return Passage(row.oid, passed, where, reading)
 
 
-def _columns(result: Result, names: tree.Name) -> tuple[Column, ...]:
+def _columns(state: State, result: Result, names: tree.Name) -> tuple[Column, ...]:
     known = result.columns[: result.columns.index(UNKNOWN)] if UNKNOWN in result.columns else result.columns
     if len(names) > len(known) and UNKNOWN not in result.columns:
         raise invalid("more column names are given than the query has columns")
@@ -65,6 +65,8 @@ def _columns(result: Result, names: tree.Name) -> tuple[Column, ...]:
     for index in range(max(len(known), len(names))):
         name = names[index] if index < len(names) else known[index].name
         columns.append(found, Column(0, name, settled(known[index].type) if index < len(known) else None))
+    for column in found.values():
+        lookup.use_type(state, column.type)
     return tuple(found.values())
 
 
@@ -83,7 +85,7 @@ def create_view(state: State, node: Node) -> None:
     if any(need.target.parent == TEMP_SCHEMA and isinstance(need.target, Relation) for need in view.analysis.needs):
         target = target | {"relpersistence": "t"}
     schema = creation.schema_for_relation(state, target)
-    found = _columns(result, nodes.strings(node.get("aliases")))
+    found = _columns(state, result, nodes.strings(node.get("aliases")))
     old = state.catalog.find(Relation, schema, target["relname"])
     if old and old.kind == "view" and "replace" in node:
         if not state.loading and list(old.by_name) != [each.name for each in found[: len(old.columns)]]:
@@ -123,7 +125,7 @@ def create_table_as(state: State, node: Node) -> None:
             else Problem(rules.UNANALYZABLE, "its columns are only known at run time", NOWHERE)
         )
         raise RefusedError.of(cause)
-    found = _columns(result, nodes.strings(into.get("colNames")))
+    found = _columns(state, result, nodes.strings(into.get("colNames")))
     state.put(
         Relation(
             **creation.identity(state, "table", schema, name),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sqlpolicy.access.names import Names, SearchPath
-from sqlpolicy.catalog.acl import DEFAULT_ACLS, PUBLIC, Grant
+from sqlpolicy.catalog.acl import USABLE_SCHEMA
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.catalog.objects import FIRST_USER_OID, SYSTEM_COLUMNS, Code, Column, Relation, Routine, Schema
@@ -79,8 +79,7 @@ def declare_functions(catalog: Catalog, section: Any, search_path: Name) -> None
             first_new = catalog.next_oid
             schema, name = _home(catalog, key, search_path)
             if schema >= max(first_new, FIRST_USER_OID):  # nothing else says who may use it
-                usable = DEFAULT_ACLS["schema"].plus([Grant(PUBLIC, "USAGE")])
-                catalog.put(replace(catalog.existing(Schema, schema), acl=usable))
+                catalog.put(replace(catalog.existing(Schema, schema), acl=USABLE_SCHEMA))
             returns = RECORD if len(outputs) > 1 else Type("?") if outputs else None
             made = Routine(oid=catalog.new_oid(), name=name[-1].name, parent=schema, declared=True, code=code)
             catalog.put(replace(made, outputs=outputs, returns=returns))

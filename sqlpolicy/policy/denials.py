@@ -50,7 +50,7 @@ def _through(via: Sequence[str]) -> str:
 
 def _problem(problem: Problem, *, guess: bool) -> Fault:
     match = closest(problem.name, problem.known()) if problem.name and guess else None
-    help = f"did you mean {match}?" if match else problem.help
+    help = f"did you mean {match}? {problem.help[:1].upper()}{problem.help[1:]}".rstrip() if match else problem.help
     return Fault(problem.rule, problem.message + _through(problem.via), problem.at, help)
 
 
@@ -68,7 +68,7 @@ def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
     by_object: dict[object, list[Need]] = {}
     for need in unmet:
         by_object.setdefault((need.privilege, need.target.oid, need.role), []).append(need)
-    implied = _implied(unmet) if caller.roles.implies_usage() else set()
+    implied = _implied(unmet) if caller.roles.is_written() else set()
     for needs in by_object.values():
         if needs[0].privilege == "USAGE" and needs[0].target.oid in implied:
             continue
@@ -109,7 +109,8 @@ def _denial(caller: Caller, outcome: Outcome, needs: list[Need]) -> Fault:
     because = f": {_BECAUSE[need.how]}" if need.how in _BECAUSE and not need.via else ""
     message = f"{subject} {lacks}{_through(need.via)}{because}"
     name = None if isinstance(need.target, Database) else catalog.spell(need.target)
-    if rule is rules.STATEMENT_DENIED:
+    grantable = need.privilege == OWN and isinstance(need.target, Relation) and caller.roles.is_written()
+    if rule is rules.STATEMENT_DENIED and (not grantable or owner):
         return Fault(rule, message, need.at, "run it as a role that may", None, need.privilege, name)
     reason = caller.roles.reason(names, needs)
     if need.how in (How.STAR, How.ROW) and not need.via and rule is rules.COLUMN_DENIED:

@@ -68,6 +68,8 @@ def _targets(matcher: Matcher, key: Text, name: list[Word], relations: list[Rela
     if any(each.is_pattern for each in name):
         patterns = {f"{schema}.*" for schema in matcher.spellings(Schema)} - {key}
         raise unmatched(key, f"{key} matches no {noun}", patterns)
+    if schemas and kind is Relation:
+        raise key.place.error(f"{key} is a schema; for all of its tables write {key}.*")
     raise unmatched(key, f"unknown {noun} {key}", matcher.spellings(kind))
 
 

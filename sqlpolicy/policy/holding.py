@@ -119,6 +119,9 @@ class WrittenRights(Rights):
     def is_subject_of(self, roles: frozenset[int]) -> bool:
         return self.subject.is_subject_of(roles)
 
+    def owner(self, item: Object) -> int:
+        return self.role if self.has(OWN, item) else item.owner
+
     def of(self, role: int) -> Rights:
         return self if role == self.role else _Owner.get(self.catalog, role)
 

@@ -71,10 +71,12 @@ class Policy:
         dialect: str = "postgres",
         server_version: int = 18,
         search_path: Sequence[str] | None = None,
+        database: str | None = None,
     ) -> Policy:
         """Replay DDL, roles and GRANTs as a superuser's session would. Raises PolicyError.
 
         `search_path` is a list of schema names. It replaces the default one, for the text and for every check.
+        `database` is the database's name. Without it, any that the text names is taken to be this one.
         """
         if dialect not in ("postgres", "postgresql"):
             raise PolicyError(f"unknown dialect {dialect}; the choices are postgres")
@@ -83,7 +85,7 @@ class Policy:
             path = None if names is None else tuple(part for name in names for part in POSTGRES.parse(name, ","))
         except ValueError as error:
             raise PolicyError(f"search_path: {error}") from None
-        return cls(reader.from_sql(text, server_version, path))
+        return cls(reader.from_sql(text, server_version, path, database))
 
     def check(self, sql: str, role: str | Iterable[str]) -> Verdict:
         """Would the server let this role, or a caller who holds all of these roles, run the text?

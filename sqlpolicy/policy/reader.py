@@ -6,16 +6,16 @@ from typing import Any
 
 from sqlpolicy.catalog.builtins import VERSIONS, new_database
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import Schema
+from sqlpolicy.catalog.objects import Role, Schema
 from sqlpolicy.errors import PolicyError, SqlPolicyError
 from sqlpolicy.paths import Glob, absolute
-from sqlpolicy.policy import declarations, document, written
+from sqlpolicy.policy import declarations, defaults, document, written
 from sqlpolicy.policy.checker import Checker
 from sqlpolicy.policy.coverage import Coverage, read_queries
 from sqlpolicy.policy.document import Table, Text
 from sqlpolicy.policy.migrations import schema_files
 from sqlpolicy.policy.names import unmatched, word
-from sqlpolicy.policy.roles import USUAL_SEARCH_PATH, ImportedRoles
+from sqlpolicy.policy.roles import ImportedRoles
 from sqlpolicy.policy.validation import listed, validate
 from sqlpolicy.script.loader import Gap, Loader
 from sqlpolicy.sql.tree import Name
@@ -30,10 +30,12 @@ class PolicyFile:
     gaps: list[Gap]
 
 
-def from_sql(text: str, version: int, search_path: Name | None) -> Checker:
+def from_sql(text: str, version: int, search_path: Name | None, database: str | None) -> Checker:
     if version not in VERSIONS:
         raise PolicyError(f"server_version must be a number from {VERSIONS[0]} to {VERSIONS[-1]}, not {version!r}")
-    loader = Loader(new_database(version), USUAL_SEARCH_PATH if search_path is None else search_path, exact=True)
+    catalog = new_database(version).fork()
+    catalog.put(replace(catalog.database, name=database or ""))
+    loader = Loader(catalog, defaults.search_path(catalog) if search_path is None else search_path, exact=True)
     loader.load(text, "<sql>")
     return Checker(ImportedRoles(loader.catalog.flatten(), search_path))
 
@@ -49,9 +51,12 @@ def from_file(path: Path) -> PolicyFile:
     globs = [Glob(path.parent, each["path"]) for each in sources]
     coverage = Coverage(globs, read_queries(path.parent, root.get("queries")))
     catalog, gaps = _replay(catalog, sources, coverage)
-    home = _names(catalog, root.get("search_path")) or catalog.database.search_path or USUAL_SEARCH_PATH
+    home = _names(catalog, root.get("search_path")) or defaults.search_path(catalog)
     declarations.declare_tables(catalog, root.get("tables", {}), home)
     declarations.declare_functions(catalog, root.get("functions", ()), home)
+    for key in root["roles"]:  # so that a checked script can name them
+        if not catalog.find(Role, 0, role := word(catalog.dialect, key).name):
+            catalog.put(Role(oid=catalog.new_oid(), name=role))
     catalog = catalog.flatten()
     roles = written.WrittenRoles(catalog, root["roles"], written.search_path(catalog, root.get("search_path", ())))
     for text in (role for mapping in coverage.queries for role in mapping.roles):
@@ -82,7 +87,7 @@ def _replay(catalog: Catalog, sources: list[Any], coverage: Coverage) -> tuple[C
         for file in _files(source["path"], glob):
             if file not in done and coverage.is_schema(file):
                 done.add(file)
-                loader = Loader(catalog, chosen or catalog.database.search_path or USUAL_SEARCH_PATH, exact=False)
+                loader = Loader(catalog, chosen or defaults.search_path(catalog), exact=False)
                 gaps += loader.load(_read(file), display_path(file))
                 catalog = loader.catalog
     return catalog.fork(), gaps

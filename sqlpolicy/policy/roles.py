@@ -9,11 +9,10 @@ from sqlpolicy.catalog.objects import Column, Role
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.ddl.state import Settings
 from sqlpolicy.errors import UnknownRoleError
+from sqlpolicy.policy import defaults
 from sqlpolicy.policy.document import Place
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.text import did_you_mean
-
-USUAL_SEARCH_PATH = ("$user", "public")
 
 
 class Reason(NamedTuple):
@@ -55,14 +54,9 @@ class Roles:
         """Why the caller lacks these: one privilege on one object, or on some of its columns."""
         raise NotImplementedError
 
-    def implies_usage(self) -> bool:
-        """Whether a grant on an object brings USAGE on its schema."""
+    def is_written(self) -> bool:
+        """Whether a policy file grants, so that a grant brings USAGE on its schema and ownership is a privilege."""
         return False
-
-
-def agreed(paths: Collection[Name | None]) -> Name | None:
-    """A search path is a setting and is not inherited, so a caller with several roles has theirs only if all agree."""
-    return next(iter(paths)) if len(set(paths)) == 1 else None
 
 
 class ImportedRoles(Roles):
@@ -75,9 +69,11 @@ class ImportedRoles(Roles):
 
     def settings(self, names: Sequence[str]) -> Settings:
         roles = [self.roles[name] for name in names]
-        own = agreed([role.search_path_in_database or role.search_path for role in roles])
-        path = own or self.catalog.database.search_path or USUAL_SEARCH_PATH
-        return Settings(Rights(self.catalog, roles), path if self.search_path is None else self.search_path)
+        path = defaults.search_path(self.catalog, roles) if self.search_path is None else self.search_path
+        settings = defaults.start(Rights(self.catalog, roles), roles, path)
+        if (defaults.setting(self.catalog, roles, "role") or ("none",))[0] not in ("none", *names):
+            return settings._replace(refusal="the role's sessions start as another role, so check the SQL as that one")
+        return settings
 
     def reason(self, names: Sequence[str], needs: Sequence[Need]) -> Reason:
         need, quote = needs[0], self.catalog.dialect.quote

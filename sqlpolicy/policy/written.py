@@ -7,11 +7,12 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Extent, Need
 from sqlpolicy.catalog.objects import BOOTSTRAP, FIRST_USER_OID, Column, Relation, Role, Schema
 from sqlpolicy.ddl.state import Settings
+from sqlpolicy.policy import defaults
 from sqlpolicy.policy.document import Table, Text
 from sqlpolicy.policy.entries import Entry, entries
 from sqlpolicy.policy.holding import Holding, WrittenRights, holding
 from sqlpolicy.policy.names import Matcher, unmatched, word
-from sqlpolicy.policy.roles import USUAL_SEARCH_PATH, Reason, Roles, agreed
+from sqlpolicy.policy.roles import Reason, Roles
 from sqlpolicy.policy.validation import listed
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.text import enumerated
@@ -57,10 +58,9 @@ class WrittenRoles(Roles):
             raise key.place.error(
                 f"duplicate role {key}; it is the same name as {other.key} on line {other.key.place.line}"
             )
-        own = self.catalog.find(Role, 0, name)
-        usual = (own and (own.search_path_in_database or own.search_path)) or self.catalog.database.search_path
+        usual = defaults.search_path(self.catalog, self.catalog.overloads(Role, 0, name))
         path = search_path(self.catalog, body["search_path"]) if "search_path" in body else self.path or usual
-        role = self.roles[name] = _Role(key, path or USUAL_SEARCH_PATH, [], [])
+        role = self.roles[name] = _Role(key, path or usual, [], [])
         matcher = self._matcher(name)
         role.grants += entries(matcher, body.get("grants"))
         role.denials += entries(matcher, body.get("deny"))
@@ -116,10 +116,11 @@ class WrittenRoles(Roles):
     def settings(self, names: Sequence[str]) -> Settings:
         namesakes = list(filter(None, (self.catalog.find(Role, 0, name) for name in self._lineage(names))))
         rights = WrittenRights(self.catalog, [self._holding(name) for name in names], namesakes, names)
-        path = agreed([self.roles[name].search_path for name in names])
-        return Settings(rights, path or self.path or self.catalog.database.search_path or USUAL_SEARCH_PATH)
+        path = defaults.agreed([self.roles[name].search_path for name in names])
+        own = [role for role in namesakes if role.name in names]
+        return defaults.start(rights, own, path or self.path or defaults.search_path(self.catalog))
 
-    def implies_usage(self) -> bool:
+    def is_written(self) -> bool:
         return True
 
     def _about(self, names: Sequence[str], need: Need) -> Iterator[tuple[str, list[Entry], list[Entry]]]:

@@ -42,6 +42,7 @@ def copy(state: State, node: Node) -> None:
         table.kind in ("sequence", "index", "type")
         or any(each.number < 0 for each in chosen)
         or (copied_out and (table.kind in ("view", "foreign table") or table.partitioned))
+        or (table.kind == "materialized view" and state.catalog.version < 18)
         or (table.kind == "view" and not has_instead_trigger(state.catalog, table, "INSERT"))
     ):
         raise invalid(f"{state.catalog.describe(table)} cannot be copied in this way", at)
@@ -112,7 +113,10 @@ def lock(state: State, node: Node) -> None:
         for table, role, via in pending:  # locking a view locks all that it reads, as its owner
             state.analysis.needs.append(Need(privilege, table, at, alternatives=tuple(others), role=role, via=via))
             if table.kind == "view" and table.view:
-                role, via = None if table.view.invoker else table.owner, (*via, state.catalog.describe(table))
+                role, via = (
+                    None if table.view.invoker else state.initial_rights.owner(table),
+                    (*via, state.catalog.describe(table)),
+                )
                 read = {use.target.oid for use in table.view.analysis.uses if use.action == "SELECT"}
                 inner = [state.catalog.existing(Relation, oid) for oid in sorted(read) if (oid, role) not in seen]
                 seen.update((oid, role) for oid in read)

@@ -64,16 +64,16 @@ def _check_type(trail: Trail, named: o.Object, context: Context) -> None:
 
 
 def _implicit_casts(trail: Trail, analysis: Analysis, context: Context) -> None:
-    """Where the server applies an implicit cast is not worked out, so one counts wherever its source type may occur."""
+    """Where the server applies an implicit cast is not worked out: one counts wherever both its types may occur."""
     if not trail.catalog.has_operators:
         return
     if o.Conversion not in trail.catalog.memo:
         trail.catalog.memo[o.Conversion] = [each for each in trail.catalog.all(o.Conversion) if each.implicit]
+    objects = {*(need.target for need in analysis.needs), *(use.target for use in analysis.uses)}
+    touched = {oid for each in objects for oid in (each.oid, *each.references())}
     for cast in trail.catalog.memo[o.Conversion]:
         function = trail.catalog.get(o.Routine, cast.function)
-        source = cast.source.oid if cast.source else 0
-        touched = (*(need.target for need in analysis.needs), *(use.target for use in analysis.uses))
-        if function and any(not source or source == each.oid or source in each.references() for each in touched):
+        if function and all(not end or not end.oid or end.oid in touched for end in (cast.source, cast.target)):
             inside = trail.inside(context, f"the implicit cast from {trail.catalog.spell_type(cast.source)}")
             trail.charge(Analysis([Need("EXECUTE", function, NOWHERE)]), inside)
             trail.pending.append((Use("CALL", function, NOWHERE), inside))

@@ -8,7 +8,7 @@ from sqlpolicy import rules
 from sqlpolicy.access.arguments import constant
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
-from sqlpolicy.catalog.objects import BOOTSTRAP, Role, Routine
+from sqlpolicy.catalog.objects import BOOTSTRAP, FIRST_USER_OID, Relation, Role, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.ddl import lookup, views
 from sqlpolicy.ddl.drop import drop_objects
@@ -107,7 +107,7 @@ class Loader(Transactions):
             self._set(node)
         elif kind == "TransactionStmt":
             self.control_in_file(node)
-        elif kind in ("SelectStmt", "CallStmt"):
+        elif kind in QUERIES or kind == "CallStmt":
             self._calls(kind, node)
         elif kind == "ImportForeignSchemaStmt":
             self._doubt("the tables that IMPORT FOREIGN SCHEMA makes are not known")
@@ -127,15 +127,15 @@ class Loader(Transactions):
                 "AlterPolicyStmt",
                 "AlterFunctionStmt",
             )
-            if self.exact or not (kind in _ABOUT_PRIVILEGES or attached):
+            if not self._is_cleaning(kind, node) and (self.exact or not (kind in _ABOUT_PRIVILEGES or attached)):
                 raise
-            if (
-                kind == "GrantStmt"
-                and "is_grant" not in node
-                and node["objtype"] in lookup.ROUTINES
-                and len(node["objects"]) > 1
-            ):
-                self._doubt(error.problem.message)
+
+    def _is_cleaning(self, kind: str, node: Node) -> bool:
+        """`pg_dump --clean` starts by dropping all that it is about to create."""
+        commands = [each["subtype"] for each in nodes.each(node, "cmds")] if kind == "AlterTableStmt" else [kind]
+        return all(each.startswith(("Drop", "AT_Drop", "AT_ColumnDefault")) for each in commands) and not any(
+            each.oid >= FIRST_USER_OID for each in self.catalog.all(Relation)
+        )
 
     def _set(self, node: Node) -> None:
         if node.get("name") not in ("role", "session_authorization"):
@@ -156,7 +156,7 @@ class Loader(Transactions):
                 if step.certain:
                     self._statement(statement)
                 elif statement.kind != "TransactionStmt":
-                    self._conditional(statement)
+                    self._conditional(statement, step)
 
     def _unwrapped(self, step: Step) -> Iterator[Statement]:
         """The step's statement, or those in the string that it executes."""
@@ -171,15 +171,12 @@ class Loader(Transactions):
         else:
             yield from statements(text.encode())
 
-    def _conditional(self, statement: Statement) -> None:
-        """A condition is taken to mean "unless that is done already", as it nearly always does."""
-        before = self.snapshot()
-        if (
-            self.exact
-            and statement.kind in (*_ABOUT_PRIVILEGES, "AlterTableStmt", "DropStmt", "RenameStmt")
-            and statement.kind != "CreateRoleStmt"
-        ):
-            self._doubt("whether the DO block changes a table or a privilege is only known at run time")
+    def _conditional(self, statement: Statement, step: Step) -> None:
+        """A test of the system catalogs is taken to mean "unless that is done already", as it nearly always does."""
+        before, kind = self.snapshot(), statement.kind
+        risky = self.exact and kind in (*_ABOUT_PRIVILEGES, "AlterTableStmt", "DropStmt", "RenameStmt")
+        if kind in DDL and ((risky and kind != "CreateRoleStmt") or not all(map(_asks_the_catalogs, step.conditions))):
+            self._doubt("whether the DO block makes its changes is only known at run time")
         try:
             self._statement(statement)
         except RefusedError as error:
@@ -210,6 +207,15 @@ class Loader(Transactions):
             return bodies.of_routine(self, routine, routine.code) if routine.code else None
         except RefusedError:
             return None
+
+
+def _asks_the_catalogs(test: Statement | None) -> bool:
+    found = list(nodes.descendants(test.node)) if test else []
+    tables = [nodes.relation_name(each) for each in found if "relname" in each]
+    lookups = [
+        each for each in found if "funcname" in each and nodes.strings(each["funcname"])[-1].startswith("to_reg")
+    ]
+    return bool(tables or lookups) and all(name[0].startswith(("pg_", "information_schema")) for name in tables)
 
 
 def _error(name: str, lines: Lines, problem: Problem, at: int) -> PolicyError:

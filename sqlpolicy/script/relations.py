@@ -25,13 +25,16 @@ def follow(trail: Trail, use: Use, relation: o.Relation, context: Context) -> No
             rules.INVALID_STATEMENT, f"the rows of {trail.catalog.describe(relation)} cannot be locked", context
         )
     elif relation.view and use.action == "REFRESH":
-        as_owner = trail.inside(context, relation)._replace(checker=relation.owner, user=relation.owner)
+        owner = trail.owner(relation)
+        as_owner = trail.inside(context, relation)._replace(checker=owner, user=owner)
         trail.include(relation.view.analysis, as_owner)
 
 
 def _within_view(trail: Trail, context: Context, view: o.Relation) -> Context:
     # An invoker's view goes by the current role even from inside an owner's view.
-    return trail.inside(context, view)._replace(checker=context.user if view.view and view.view.invoker else view.owner)
+    return trail.inside(context, view)._replace(
+        checker=context.user if view.view and view.view.invoker else trail.owner(view)
+    )
 
 
 def _read_view(trail: Trail, use: Use, view: o.View, context: Context) -> None:
@@ -51,9 +54,9 @@ def _write(trail: Trail, use: Use, table: o.Relation, context: Context) -> None:
         trail.report(rules.INVALID_STATEMENT, f"{name} cannot be written", context)
     if use.action == "TRUNCATE":
         return
-    applied = [rule for rule in trail.catalog.parts(o.Rule, table.oid) if rule.command == use.action]
+    applied = [rule for rule in trail.catalog.parts(o.Rule, table.oid) if rule.command == use.action and rule.enabled]
     for rule in applied:
-        trail.include(rule.analysis, trail.inside(context, rule)._replace(checker=table.owner))
+        trail.include(rule.analysis, trail.inside(context, rule)._replace(checker=trail.owner(table)))
     if use.action in ("INSERT", "UPDATE"):
         _new_row(trail, use, table, context)
     if not table.view or table.kind != "view":

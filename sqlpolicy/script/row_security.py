@@ -34,6 +34,12 @@ def follow(trail: Trail, use: Use, table: Relation, context: Context) -> None:
         if any(policy.permissive and test for policy, test in found):
             for policy, test in found:
                 trail.include(test, trail.inside(context, policy))
-        elif command == use.action == "INSERT":
-            message = f"{name} has row security, and no row policy lets this role insert"
-            trail.report(rules.STATEMENT_DENIED, message, context)
+        elif use.action == "INSERT":
+            what = "insert" if command == "INSERT" else "read the new row, as RETURNING and ON CONFLICT do"
+            help = f"create a policy FOR {command} that is TO this role or PUBLIC"
+            trail.report(
+                rules.STATEMENT_DENIED,
+                f"{name} has row security, and no row policy lets this role {what}",
+                context,
+                help,
+            )

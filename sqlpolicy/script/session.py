@@ -12,7 +12,7 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.objects import Code, Routine
 from sqlpolicy.catalog.rights import Rights
-from sqlpolicy.ddl import routines, views
+from sqlpolicy.ddl import clauses, routines, views
 from sqlpolicy.ddl.drop import drop_objects
 from sqlpolicy.ddl.state import Settings
 from sqlpolicy.ddl.statements import DDL
@@ -66,6 +66,8 @@ class Session(Transactions):
     def _statement(self, statement: Statement) -> None:
         if statement.problem:
             raise RefusedError.of(statement.problem)
+        if self.settings.refusal:
+            raise RefusedError(rules.UNANALYZABLE, self.settings.refusal)
         self.dispatch(statement.kind, statement.node)
 
     def dispatch(self, kind: str, node: Node) -> None:
@@ -77,6 +79,8 @@ class Session(Transactions):
             if "fromClause" in node or not lone_set_config(self, query):
                 self.names.query(query, Scope())
         elif handler := _HANDLERS.get(kind):
+            if kind in DDL:
+                clauses.check(self, node)
             handler(self, node)
         else:
             raise RefusedError(rules.UNANALYZABLE, f"a statement of the kind {kind} is not supported")
@@ -123,14 +127,15 @@ class Session(Transactions):
             raise limits.exceeded("functions called one from another", limits.CALLS)
         self.depth += 1
         try:
-            self._body(bodies.of_block(node), Variables(), certain=self.depth == 1)
+            at = node.get("body_location", NOWHERE) if self.depth == 1 else NOWHERE
+            self._body(bodies.of_block(node), Variables(), certain=self.depth == 1, at=at)
         finally:
             self.depth -= 1
-            self.analysis.forget_positions()
 
-    def _body(self, body: Body, parameters: Variables, *, certain: bool) -> None:
+    def _body(self, body: Body, parameters: Variables, *, certain: bool, at: int = NOWHERE) -> None:
         """A body is `certain` if it runs exactly once. A function in a query may run for no row, or many."""
         outer, self.variables = self.variables, bodies.with_declared(self, parameters, body)
+        self.analysis.move(None)
         for step in body.steps:
             before = self.snapshot()
             analysis = self._analyse(self._statement, step.statement)
@@ -150,6 +155,7 @@ class Session(Transactions):
                         rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time"
                     )
                 )
+            analysis.move(None if at < 0 or step.shift is None else at + step.shift + step.statement.base)
             self.analysis.needs += analysis.needs
             self.analysis.problems += analysis.problems
         self.variables = outer
@@ -205,7 +211,7 @@ class Session(Transactions):
                 rules.UNANALYZABLE, "the statement is not prepared in this script, so what it needs is not known"
             )
         self.dispatch(*nodes.untag(within(self.prepared[node["name"]])))
-        self.analysis.forget_positions()
+        self.analysis.move(None)
         self.names.expression(lower_expressions(node.get("params", [])), Scope())
 
     def deallocate(self, node: Node) -> None:

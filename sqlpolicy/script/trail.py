@@ -46,6 +46,9 @@ class Trail:
     def rights(self, role: int | None) -> Rights:
         return self.state.settings.rights if role is None else self.state.rights_of(role)
 
+    def owner(self, item: o.Object) -> int:
+        return self.state.initial_rights.owner(item)
+
     def report(self, rule: rules.Rule, message: str, context: Context, help: str = "") -> None:
         self.analysis.problems.append(Problem(rule, message, context.at, help, via=context.via))
 

@@ -126,7 +126,9 @@ class Operation:
 
 
 @dataclass(slots=True)
-class Collation:
+class Mention:
+    """The name of a collation or a sampling method: only its schema matters."""
+
     name: Name
     at: int = field(compare=False)
 
@@ -146,7 +148,7 @@ Expr = (
     | Array
     | Row
     | Operation
-    | Collation
+    | Mention
 )
 
 

@@ -62,7 +62,7 @@ _UNCHECKED = (
 
 def is_checked_as_it_runs(finding):
     """The server checks these only if, and when, it comes to a call or makes a row."""
-    calls = ("through function", "then function", "through procedure", "no row policy lets")
+    calls = ("through function", "then function", "through procedure", "no row policy lets", "cannot be locked")
     return finding.rule in ("function-denied", "sequence-denied") or any(each in finding.message for each in calls)
 
 

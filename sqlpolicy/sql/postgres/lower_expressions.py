@@ -149,7 +149,7 @@ def _cast(lower: Expressions, node: Node) -> tree.Expr:
 
 
 def _collate(lower: Expressions, node: Node) -> tree.Expr:
-    collation = tree.Collation(nodes.strings(node["collname"]), nodes.position(node))
+    collation = tree.Mention(nodes.strings(node["collname"]), nodes.position(node))
     return tree.Choice(lower.nested([node["arg"]], node), collation)
 
 

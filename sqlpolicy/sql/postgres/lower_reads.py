@@ -105,7 +105,8 @@ def source(lower: Expressions, item: Node) -> tree.FromItem:
         return tree.Functions(_row_functions(lower, node), _alias(node), "ordinality" in node)
     if kind == "RangeTableSample":
         sampled = table(node["relation"]["RangeVar"])
-        sampled.sample = lower.operation([node["args"], node.get("repeatable", [])])
+        method = tree.Mention(nodes.strings(node["method"]), nodes.position(node))
+        sampled.sample = tree.Operation([method, lower.operation([node["args"], node.get("repeatable", [])])])
         return sampled
     if kind in ("RangeTableFunc", "JsonTable"):
         value = lower.operation([{key: part for key, part in node.items() if key != "alias"}])

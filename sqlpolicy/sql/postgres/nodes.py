@@ -74,14 +74,17 @@ def setting_values(node: Node) -> tree.Name:
     return tuple(values)
 
 
-def called_names(node: Node) -> Iterator[tree.Name]:
-    """The name in every call below the node."""
+def descendants(node: Node) -> Iterator[Node]:
+    """The fields of the node, and of every node below it."""
     pending: list[Any] = [node]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            if "funcname" in item:
-                yield strings(item["funcname"])
+            yield item
             pending += item.values()
         elif isinstance(item, list):
             pending += item
+
+
+def called_names(node: Node) -> Iterator[tree.Name]:
+    return (strings(each["funcname"]) for each in descendants(node) if "funcname" in each)

@@ -13,6 +13,7 @@ from sqlpolicy.sql.postgres.statements import Statement, statements
 from sqlpolicy.sql.postgres.tokens import code_tokens, without_comments, without_literal
 
 _STATEMENT, _EXPRESSION = 0, 2  # the other modes of the parser are assignments
+_SELECT = b"SELECT "
 _LEAVES = ("PLpgSQL_stmt_return", "PLpgSQL_stmt_exit")
 _STRAIGHT = ("PLpgSQL_stmt_execsql", "PLpgSQL_stmt_perform", "PLpgSQL_stmt_call", "PLpgSQL_stmt_dynexecute")
 
@@ -24,6 +25,10 @@ class Step:
     """It runs exactly once whenever the body does."""
     dynamic: bool = False
     """It selects a string, which is then run as SQL."""
+    conditions: tuple[Statement | None, ...] = ()
+    """The test of each IF that it lies in the THEN of. None stands for any other branch, loop or handler."""
+    shift: int | None = None
+    """What turns its positions into those of the body, if that is known."""
 
 
 @dataclass(slots=True)
@@ -46,7 +51,8 @@ class Header:
 
 
 def parse(source: str, header: Header) -> Body:
-    declared = declarations.read(without_comments(source.encode()))
+    text = without_comments(source.encode())
+    declared = declarations.read(text)
     try:
         function = native.parse_plpgsql(_definition(declared, header))
     except ParseError as error:
@@ -56,7 +62,7 @@ def parse(source: str, header: Header) -> Body:
     body = Body(labels={header.name})
     for value in declared.values:
         body.steps += (Step(each, False) for each in statements(b"SELECT " + value))
-    walk = _Walk(body)
+    walk = _Walk(body, text)
     walk.visit(function["datums"], certain=False)
     walk.visit(function["action"], certain=True)
     named = {variable.name for variable in declared.variables}.union(header.parameters)
@@ -83,10 +89,15 @@ def _definition(declared: declarations.Declarations, header: Header) -> bytes:
 class _Walk:
     """Visits every node, whatever its kind, so that no statement's expressions can be missed."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, text: bytes) -> None:
         self.body = body
+        self.text = text
+        self.searched = 0
+        self.conditions: tuple[Statement | None, ...] = ()
         self.names: set[str] = set()
         self.may_have_left = False
+        self.exits: tuple[Statement | None, ...] = ()
+        """The conditions of the RETURNs so far, on which all that follows depends too."""
 
     def visit(self, node: Any, *, certain: bool, dynamic: bool = False) -> None:
         if isinstance(node, list):
@@ -96,9 +107,20 @@ class _Walk:
             for key, value in node.items():
                 if key == "PLpgSQL_expr":
                     sure = certain and not self.may_have_left
-                    self.body.steps += (Step(each, sure, dynamic) for each in _statements(value))
+                    shift, conditions = self._shift(value), self.conditions + self.exits[:20]
+                    self.body.steps += (Step(each, sure, dynamic, conditions, shift) for each in _statements(value))
                 elif key.startswith("PLpgSQL_"):
                     self._node(key, value, certain)
+
+    def _shift(self, expression: Node) -> int | None:
+        """The tree has no offsets, so the text is searched for. The parser respells PERFORM, and blanks INTO."""
+        text, mode = expression["query"].encode(), expression.get("parseMode", _STATEMENT)
+        skipped = len(_SELECT) if mode == _STATEMENT and text.startswith(_SELECT) else 0
+        found = self.text.find(text[skipped:].partition(b"     ")[0], self.searched)
+        if found < 0 or mode not in (_STATEMENT, _EXPRESSION):
+            return None
+        self.searched = found + 1
+        return found - (skipped if mode == _STATEMENT else len(_SELECT))
 
     def _node(self, kind: str, node: Node, certain: bool) -> None:
         if "label" in node:
@@ -109,10 +131,18 @@ class _Walk:
             self.body.steps += (Step(each, False) for each in statements(kind.rpartition("_")[2].encode()))
         # An exception handler undoes its block at a point that is not known.
         certain &= kind in _STRAIGHT or (kind == "PLpgSQL_stmt_block" and "exceptions" not in node)
+        outer, first = self.conditions, len(self.body.steps)
         for key, value in node.items():
+            if key == "then_body":
+                self.conditions = (*outer, self.body.steps[first].statement)
+            elif kind not in _STRAIGHT and (kind, key) != ("PLpgSQL_stmt_block", "body"):
+                self.conditions = (*outer, None)
             dynamic = key == "dynquery" or (key == "query" and kind.startswith("PLpgSQL_stmt_dyn"))
             self.visit(value, certain=certain, dynamic=dynamic)
+            self.conditions = outer
         self.may_have_left |= kind in _LEAVES
+        if kind in _LEAVES:
+            self.exits += outer
 
 
 def _statements(expression: Node) -> Iterator[Statement]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
 from sqlpolicy.rules import SYNTAX_ERROR, UNANALYZABLE
 from sqlpolicy.sql import limits
-from sqlpolicy.sql.postgres import bounds, native
+from sqlpolicy.sql.postgres import bounds, native, nodes
 from sqlpolicy.sql.postgres.native import Node, ParseError, token_kind
 from sqlpolicy.sql.postgres.tokens import (
     BACKSLASH,
@@ -90,6 +90,9 @@ def _parsed(data: bytes, base: int) -> list[Statement]:
     found = []
     for raw in native.parse(data):
         ((kind, node),) = raw["stmt"].items()
+        if kind == "DoStmt":  # not found if quotes are doubled in it
+            body = str(nodes.options(node, "args").get("as")).encode()
+            node["body_location"] = data.find(body, raw.get("stmt_location", 0))
         found.append(Statement(kind, node, base + raw.get("stmt_location", 0), base))
     return found
 
