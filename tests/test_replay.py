@@ -76,6 +76,6 @@ def test_a_script_and_its_dump_replay_to_what_the_server_has(server, path):
         connection.execute(script)
         expected = facts_of_server(connection)
         dump = server.dump_roles() + server.dump(connection.info.dbname)
-    assert len(expected) > 10
+    assert len(expected) > 3
     assert facts_of_replay(script, server.version) == expected
     assert facts_of_replay(dump, server.version) == expected

@@ -80,7 +80,7 @@ def _find_shortcut(catalog: Catalog, found: list[Candidate]) -> _Shortcut | None
             or names_objects(takes)
         ):
             return None
-    if not found or catalog.has_operators:
+    if not found or catalog.has_casts:
         return None
     results = [each.routine.returns for each in found]
     polymorphic = any(each and each.name in overloads.POLYMORPHIC for each in results)
@@ -194,7 +194,7 @@ def convert(r: Resolver, source: Type | None, target: Type | None, operand: tree
     check_domain(r, target, at)
     if names_objects([target]):
         look_up(r, target, operand)
-    if r.catalog.has_operators:
+    if r.catalog.has_casts:
         for each in _conversions(r, r.catalog.base_type(target)):
             if (
                 not source

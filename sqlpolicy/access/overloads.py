@@ -106,13 +106,13 @@ def may_pass(catalog: Catalog, arg: Type | None, parameter: Type | None) -> bool
     arg, parameter = catalog.base_type(arg), catalog.base_type(parameter)
     if arg.name == SCALAR.name:
         if arg.array and not parameter.array and parameter.name not in POLYMORPHIC:
-            return catalog.has_operators
-        return not catalog.may_hold_rows(parameter) or catalog.has_operators
+            return catalog.has_casts
+        return not catalog.may_hold_rows(parameter) or catalog.has_casts
     if parameter.name in _ANY_ARRAY or parameter.name in _ANY_SINGLE:
         return (arg.array or _category(catalog, arg) == "A") == (parameter.name in _ANY_ARRAY)
     if parameter.name in _ANY_OF_CATEGORY:
         return not arg.array and _category(catalog, arg) in (_ANY_OF_CATEGORY[parameter.name], "U")
-    if catalog.has_operators or arg[:3] == parameter[:3]:  # a cast of the schema's own may be implicit
+    if catalog.has_casts or arg[:3] == parameter[:3]:  # a cast of the schema's own may be implicit
         return True
     if catalog.may_hold_rows(arg) or catalog.may_hold_rows(parameter):
         # A child table's row passes for its parent's, and a bare record for any row.

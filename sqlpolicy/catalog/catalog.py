@@ -54,7 +54,8 @@ class Catalog:
         self.next_oid = FIRST_USER_OID
         self.revision = 0
         self.has_operators = False
-        """It has operators or casts beyond those that the server ships."""
+        self.has_casts = False
+        """These two say whether it has any beyond those that the server ships."""
         self.memo: dict[Any, Any] = {}
         """Derived facts, forgotten at every change."""
         self._objects = _Layer({}, {})
@@ -188,7 +189,8 @@ class Catalog:
             # Only a hint, which readers verify. Built-in functions have too many users, and are never dropped.
             if oid >= FIRST_USER_OID and item.oid not in self._users[oid]:
                 self._users[oid] += (item.oid,)
-        self.has_operators |= isinstance(item, Operator | Conversion)
+        self.has_operators |= isinstance(item, Operator)
+        self.has_casts |= isinstance(item, Conversion)
         return item
 
     def remove(self, oid: int) -> None:

@@ -65,7 +65,7 @@ def _check_type(trail: Trail, named: o.Object, context: Context) -> None:
 
 def _implicit_casts(trail: Trail, analysis: Analysis, context: Context) -> None:
     """Where the server applies an implicit cast is not worked out: one counts wherever both its types may occur."""
-    if not trail.catalog.has_operators:
+    if not trail.catalog.has_casts:
         return
     if o.Conversion not in trail.catalog.memo:
         trail.catalog.memo[o.Conversion] = [each for each in trail.catalog.all(o.Conversion) if each.implicit]

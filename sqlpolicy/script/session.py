@@ -56,7 +56,7 @@ class Session(Transactions):
         self.analysis = analysis
         try:
             action(subject)
-            if self.catalog.has_operators or not all(map(consequences.is_plain, analysis.uses)):
+            if self.catalog.has_casts or not all(map(consequences.is_plain, analysis.uses)):
                 consequences.follow(self, self._run_routine)
         except RefusedError as error:
             analysis.problems.append(error.problem)

@@ -66,6 +66,7 @@ def parse(source: str, header: Header) -> Body:
     walk.visit(function["datums"], certain=False)
     walk.visit(function["action"], certain=True)
     named = {variable.name for variable in declared.variables}.union(header.parameters)
+    named.update(f"${number + 1}" for number in range(len(header.parameters)))
     body.variables = [Variable(name) for name in walk.names - named] + declared.variables
     return body
 

@@ -9,6 +9,8 @@ CREATE TABLE accounts (id int, mail citext);
 CREATE TABLE vault.keys (id int);
 INSERT INTO accounts VALUES (1, 'a'), (2, 'b');
 CREATE COLLATION vault.plain FROM "C";
+CREATE TEXT SEARCH CONFIGURATION vault.plain (COPY = simple);
+CREATE EXTENSION tsm_system_rows SCHEMA vault;
 CREATE TYPE closed_mood AS ENUM ('calm');
 REVOKE USAGE ON TYPE closed_mood FROM PUBLIC;
 CREATE FUNCTION positive(int) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN $1 > 0; END';

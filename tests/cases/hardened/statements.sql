@@ -49,11 +49,11 @@ SELECT regclass('vault.keys')
 -- needs: USAGE ON SCHEMA vault
 SELECT 'vault.keys'::text::regclass
 
--- refused: 42704 text search configuration "vault.none" does not exist
-SELECT to_tsvector('vault.none', 'a')
+-- needs: USAGE ON SCHEMA vault
+SELECT to_tsvector('vault.plain', 'a')
 
--- refused: 42704 tablesample method vault.system does not exist
-SELECT id FROM accounts TABLESAMPLE vault.system (1)
+-- needs: SELECT (id) ON accounts; USAGE ON SCHEMA vault
+SELECT id FROM accounts TABLESAMPLE vault.system_rows (1)
 
 -- needs: USAGE ON SCHEMA vault
 CREATE TEMP TABLE t (a text COLLATE vault.plain)
