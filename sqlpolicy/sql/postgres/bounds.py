@@ -84,6 +84,8 @@ def check(kinds: list[int]) -> None:
             level.operators += 1
             level.betweens += kind == _BETWEEN
             level.updates |= kind == _UPDATE
+        if level.operators + level.chain > limits.DEPTH:
+            break
         previous = kind
     while stack:
         level, _ = _leave(level, stack)

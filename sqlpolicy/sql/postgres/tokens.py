@@ -19,6 +19,7 @@ BAD = -1
 
 _SMALL, _LARGE = 2 * 1024, 256 * 1024
 _CUTS = frozenset((SEMICOLON, COMMA, OPEN, CLOSE))
+_LOOKAHEAD = 4
 _OPERATORS = bytes(byte in b"~!@#^&|`?+-*/%<>=" for byte in range(256))
 _LONG_RUN = b"\1" * (limits.OPERATOR_RUN + 1)
 
@@ -102,8 +103,7 @@ def _window(data: bytes, start: int, size: int) -> Window | None:
     found, at, message = _scan_until_error(data[start:stop])
     kinds = [token.token for token in found]
     if stop < len(data):
-        # What follows could change the last tokens, or end a string that is open. Punctuation is final.
-        cut = next((index for index in reversed(range(len(kinds))) if kinds[index] in _CUTS), None)
+        cut = next((index for index in reversed(range(len(kinds))) if _is_final(data, start, found, index)), None)
         if cut is not None:
             return Window(start, start + found[cut].end, kinds[: cut + 1], found)
         if run is not None:
@@ -119,6 +119,14 @@ def _window(data: bytes, start: int, size: int) -> Window | None:
     # After junk such as `1a` the next character is safe to go on from. After a bad string nothing is.
     resume = at + 1 if data[at : at + 1].isdigit() else _next_semicolon(data, at + 1)
     return Window(start, resume, kinds, found, Problem(SYNTAX_ERROR, without_literal(message), at))
+
+
+def _is_final(data: bytes, base: int, found: Sequence[native.Token], index: int) -> bool:
+    """Whether the text after the window can no longer change this token. It could lengthen a string or an operator."""
+    if found[index].token in _CUTS:
+        return True
+    end = base + found[index].end
+    return index + _LOOKAHEAD < len(found) and not (_OPERATORS[data[end - 1]] and _OPERATORS[data[end]])
 
 
 def _scan_until_error(data: bytes) -> tuple[Sequence[native.Token], int, str]:
