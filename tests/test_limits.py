@@ -59,7 +59,7 @@ def test_a_script_leaves_nothing_behind():
 def test_threads_get_the_answers_of_one_thread():
     rng = Random(0)
     made = world.everything(rng)
-    jobs = [(spell(Statements(rng, made).anything()), rng.choice(world.ROLES)) for _ in range(400)]
+    jobs = [(spell(Statements(rng, made, collide=True).anything()), rng.choice(world.ROLES)) for _ in range(400)]
     alone, shared = Policy.from_sql(made.sql), Policy.from_sql(made.sql)
     expected = [alone.check(*job).findings for job in jobs]
     assert 0 < sum(map(bool, expected)) < len(jobs)

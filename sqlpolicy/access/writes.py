@@ -52,13 +52,16 @@ def delete(r: Resolver, node: tree.Delete, outer: Scope) -> Result:
 def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
     start, target = len(r.needs), table_source(r, node.table)
     sources = from_clause(r, [node.source], outer)
-    joins.check_names(r, [target], sources)
+    # Here, unlike in FROM, even tables of different schemas may not share a name.
+    joins.check_names(r, [target.copy(target.name or "") if len(sources) == 1 else target], sources)
     scopes = {
         tree.Match.BOTH: Scope(outer, [*sources, target]),
         tree.Match.SOURCE: Scope(outer, sources),
         tree.Match.TARGET: Scope(outer, [target]),
     }
     r.expression(node.on, scopes[tree.Match.BOTH])
+    if isinstance(node.source, tree.Joined) and node.source.joins[-1].using_alias and len(sources) > 1:
+        sources[-2].bare = True  # the server takes the alias of USING for the source, and shows its columns again
     for when in node.whens:
         scope = scopes[when.match]
         r.optional(when.condition, scope)

@@ -3,3 +3,12 @@ MERGE INTO countries c USING users u ON c.country = u.country WHEN NOT MATCHED T
 
 -- needs: DELETE ON countries; INSERT (country) ON countries; SELECT (name) ON users; SELECT (region) ON countries; SELECT (tax) ON countries
 MERGE INTO countries c USING (SELECT name FROM users) s ON c.region = s.name WHEN MATCHED AND c.tax > 0 THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (s.name)
+
+-- refused: 42712 name "users" specified more than once
+MERGE INTO users USING hr.users ON salary > 0 WHEN MATCHED THEN DELETE
+
+-- refused: 42702 column reference "country" is ambiguous
+MERGE INTO items USING (users JOIN countries USING (country) AS j) ON j.country = sku WHEN NOT MATCHED THEN INSERT (sku) VALUES (country)
+
+-- needs: INSERT (sku) ON items; SELECT (country) ON countries; SELECT (country) ON users; SELECT (sku) ON items
+MERGE INTO items USING (users JOIN countries USING (country) AS j) ON country = sku WHEN NOT MATCHED THEN INSERT (sku) VALUES (j.country)
