@@ -88,7 +88,7 @@ class Source:
         return ((self.relation, item),) if self.relation else ()
 
     def origin(self, item: Item) -> object:
-        return (id(self), item.number) if isinstance(item, Column) else item.origin or (id(self), id(item))
+        return (self, item.number) if isinstance(item, Column) else item.origin or (self, item)
 
     def output(self, item: Item, name: str | None = None) -> Output:
         """The column as a join or an alias list passes it on."""

@@ -33,3 +33,6 @@ SELECT name AS ssn FROM users UNION SELECT note FROM orders ORDER BY ssn
 
 -- needs: SELECT (name) ON users; SELECT (ssn) ON users
 (SELECT name FROM users) ORDER BY ssn
+
+-- refused: 42702 ORDER BY "name" is ambiguous
+SELECT * FROM (users a JOIN countries USING (country)) j, (users b JOIN hr.reviews ON true) k ORDER BY name
