@@ -3,7 +3,6 @@
 import codecs
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import accumulate
 from os.path import relpath
 from pathlib import Path
@@ -67,14 +66,15 @@ class Lines:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._last = (0, 0, 1)
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        starts = [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
-        return starts if self.data.endswith((b"\n", b"\r")) or not self.data else starts[:-1]
+        self._is_ascii = data.isascii()
+        self._starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]
+        if data and not data.endswith((b"\n", b"\r")):
+            self._starts.pop()
 
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self._starts, offset)
+        if self._is_ascii:
+            return line, offset - self._starts[line - 1] + 1
         # Counting on from the last answer keeps many findings on one long line linear.
         last_line, start, column = self._last
         if last_line != line:

@@ -73,11 +73,9 @@ class Names:
 
     def find(self, kinds: tuple[type[T], ...], name: Name, at: int) -> T | None:
         """The first object of this name on the search path."""
-        find = self.catalog.find
-        for schema in self.path.searched if len(name) == 1 else self._schemas(name, at):
-            for kind in kinds:
-                if found := find(kind, schema, name[-1]):
-                    return found
+        schemas = self.path.searched if len(name) == 1 else self._schemas(name, at)
+        if found := self.catalog.search(kinds, schemas, name[-1]):
+            return found
         hidden = self._passed_over(kinds, name, at)
         return hidden[0] if hidden else None
 

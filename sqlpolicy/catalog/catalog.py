@@ -90,6 +90,17 @@ class Catalog:
         found: tuple[T, ...] = self._names[kind, parent, name]
         return found[0] if found else None
 
+    def search(self, kinds: tuple[type[T], ...], parents: tuple[int, ...], name: str) -> T | None:
+        """`find` in each parent in turn. Most tries miss, so it goes round the layer's slower `__missing__`."""
+        changes, base = self._names.get, self._names.base
+        for parent in parents:
+            for kind in kinds:
+                key = kind, parent, name
+                found: tuple[T, ...] | None = changes(key, base.get(key)) if base else changes(key)
+                if found:
+                    return found[0]
+        return None
+
     def overloads(self, kind: type[T], parent: int, name: str) -> tuple[T, ...]:
         found: tuple[T, ...] = self._names[kind, parent, name]
         return found
@@ -155,6 +166,12 @@ class Catalog:
 
     def spell(self, item: Object) -> str:
         """The object's name as it would be written in SQL, with its schema unless that is the usual one."""
+        spelled: str | None = self.memo.get((item, "name"))
+        if spelled is None:
+            spelled = self.memo[item, "name"] = self._spell(item)
+        return spelled
+
+    def _spell(self, item: Object) -> str:
         name = item.name if isinstance(item, Operator | Conversion) else self.dialect.quote(item.name)
         if isinstance(item, Routine) and not item.declared:
             name += f"({', '.join(map(self.spell_type, item.signature))})"

@@ -24,6 +24,8 @@ class Extent(Enum):
     ANY = "any one column"
     EVERY = "every column"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this is hashed for every table of every check
+
 
 class How(Enum):
     """How a statement comes to need something that it does not plainly name."""
@@ -41,6 +43,8 @@ class How(Enum):
     """By a constraint or a row policy, of the row at hand. That takes no privilege."""
     CALL = "call"
     """By a function, as it runs: so of the current role, even inside a view."""
+
+    __hash__ = object.__hash__
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from sqlpolicy.catalog.objects import DATABASE_OWNER, Column, Object, Relation, 
 ANONYMOUS = -2
 """The role of a caller who holds several."""
 
+_WHOLE: frozenset[int | Extent] = frozenset(Extent)
 _ON_ALL_RELATIONS = {
     "pg_read_all_data": ("SELECT",),
     "pg_write_all_data": ("INSERT", "UPDATE", "DELETE"),
@@ -33,6 +34,7 @@ class Rights:
         self.superuser = "superuser" in self.attributes
         self.roles = frozenset((PUBLIC, self.role, *held))
         self.blanket = frozenset(each for role in held.values() for each in _ON_ALL_RELATIONS.get(role.name, ()))
+        self._reaches: dict[tuple[str, Object], frozenset[int | Extent]] = {}
 
     def has(self, privilege: str, target: Object) -> bool:
         """Whether it holds the privilege on the object as a whole."""
@@ -61,16 +63,30 @@ class Rights:
         target, column, privilege = need.target, need.column, need.privilege
         if need.together and self._loses_blanket(need):
             plain = copy(self)
-            plain.blanket = frozenset()
+            plain.blanket, plain._reaches = frozenset(), {}
             return plain.meets(need)
-        if column is Extent.OBJECT or not isinstance(target, Relation):
-            return self.has(privilege, target) or any(self.has(each, target) for each in need.alternatives)
-        if isinstance(column, Column):
-            return self.has_column(privilege, target, column)
-        if self.has(privilege, target):
+        reach = self._reaches.get((privilege, target))
+        if reach is None:
+            reach = self._reach(privilege, target)
+        if reach is _WHOLE:
             return True
-        held = (self.has_column(privilege, target, each) for each in target.columns)
-        return any(held) if column is Extent.ANY else bool(target.columns) and all(held)
+        if isinstance(column, Column):
+            return column.number in reach
+        if column in reach:
+            return True
+        return bool(need.alternatives) and any(self.has(each, target) for each in need.alternatives)
+
+    def _reach(self, privilege: str, target: Object) -> frozenset[int | Extent]:
+        """The columns on which it holds the privilege, and the extents that those make up."""
+        reach: frozenset[int | Extent] = _WHOLE if self.has(privilege, target) else frozenset()
+        if reach is not _WHOLE and isinstance(target, Relation):
+            held = {n for n, column in target.by_number.items() if self.has_column(privilege, target, column)}
+            count = sum(number > 0 for number in held)
+            extents = [Extent.ANY] * (count > 0) + [Extent.EVERY] * (0 < count == len(target.columns))
+            reach = frozenset((*held, *extents))
+        if self.catalog.get(Object, target.oid) is target:  # what a script makes must not outlive its check
+            self._reaches[privilege, target] = reach
+        return reach
 
     def _loses_blanket(self, need: Need) -> bool:
         """The server consults pg_write_all_data only if the table's own grants give none of a write's commands."""

@@ -60,8 +60,7 @@ class State:
 
     @property
     def path(self) -> SearchPath:
-        path: SearchPath | None = self.catalog.memo.get(self.settings)
-        return path or SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights)
+        return SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights)
 
     @property
     def names(self) -> Analyzer:

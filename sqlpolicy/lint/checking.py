@@ -8,7 +8,7 @@ from sqlpolicy.lint.excerpts import Excerpts
 from sqlpolicy.lint.project import Project
 from sqlpolicy.lint.results import FileResult, Located
 from sqlpolicy.lint.selection import Job
-from sqlpolicy.policy.checker import judge
+from sqlpolicy.policy.checker import refusals
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.policy.findings import Finding, finding
 from sqlpolicy.script.session import FileSession
@@ -47,10 +47,10 @@ def check(project: Project, job: Job) -> FileResult:
     excerpts, seen = Excerpts(lines), set()
     for duty in job.duties:
         caller = project.policies[duty.policy].checker.caller(duty.role)
-        for outcome in judge(caller, parsed, FileSession):
-            for fault in faults(caller, outcome) if outcome.problems or outcome.unmet else ():
-                if fault[:3] not in seen:  # a syntax error is the same for every role
-                    seen.add(fault[:3])
+        for outcome in refusals(caller, parsed, FileSession):
+            for fault in faults(caller, outcome):
+                if fault.key not in seen:  # a syntax error is the same for every role
+                    seen.add(fault.key)
                     span = fault.at, name_end(data, fault.at)
                     found = finding(fault, lines, span, duty.role, result.path)
                     result.found.append(Located(found, excerpts.at(found.line, *span)))

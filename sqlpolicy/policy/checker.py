@@ -1,8 +1,10 @@
 """The decision: what each statement needs, held against what a caller has."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from sqlpolicy.access.names import SearchPath
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Need
 from sqlpolicy.ddl.state import Settings
@@ -19,10 +21,12 @@ class Caller(NamedTuple):
     roles: Roles
     names: tuple[str, ...]
     settings: Settings
+    path: SearchPath
 
 
-class Outcome(NamedTuple):
-    """Of one statement. It is allowed if it has neither problems nor unmet needs."""
+@dataclass(slots=True)
+class Outcome:
+    """What stands against one statement."""
 
     statement: Statement
     problems: Sequence[Problem]
@@ -46,17 +50,20 @@ class Checker:
                 raise UnknownRoleError("no role was given")
             if len(self._callers) >= _MOST_CALLERS:
                 self._callers = {}
-            caller = self._callers[key] = Caller(self.roles, names, self.roles.settings(names))
+            settings = self.roles.settings(names)
+            path = SearchPath.of(self.roles.catalog, settings.search_path, settings.rights)
+            caller = self._callers[key] = Caller(self.roles, names, settings, path)
         return caller
 
 
-def judge(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
-    """Run the statements in one session, in order."""
+def refusals(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
+    """Run the statements in one session, in order, and give those that are not allowed."""
     rights = caller.settings.rights
-    session = kind(caller.roles.catalog, caller.settings)
+    session = kind(caller.roles.catalog, caller.settings, caller.path)
     for statement in statements:
         analysis = session.run(statement)
         unmet = [
             need for need in analysis.needs if not (rights if need.role is None else rights.of(need.role)).meets(need)
         ]
-        yield Outcome(statement, analysis.problems, unmet, session.catalog)
+        if unmet or analysis.problems:
+            yield Outcome(statement, analysis.problems, unmet, session.catalog)

@@ -1,8 +1,8 @@
 """Words what stands against a statement: each missing privilege once, with the policy line that decided."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from sqlpolicy import rules
 from sqlpolicy.catalog.needs import CREATEROLE, MEMBER, OWN, SUPERUSER, Extent, How, Need
@@ -14,6 +14,7 @@ from sqlpolicy.text import closest, enumerated
 
 _MOST_GUESSES = 20
 """In one statement. Each looks through the whole catalog."""
+_WHOLE = (Extent.ANY, Extent.OBJECT)
 _BECAUSE = {
     How.STAR: "* reads every column",
     How.ROW: "a whole-row reference reads every column",
@@ -24,7 +25,8 @@ _BECAUSE = {
 }
 
 
-class Fault(NamedTuple):
+@dataclass(slots=True)
+class Fault:
     rule: rules.Rule
     message: str
     at: int
@@ -35,13 +37,19 @@ class Fault(NamedTuple):
     object: str | None = None
     columns: tuple[str, ...] = ()
 
+    @property
+    def key(self) -> tuple[str, int]:
+        """Equal for two that say the same."""
+        return self.message, self.at
+
 
 def faults(caller: Caller, outcome: Outcome) -> list[Fault]:
     found = [_problem(each, guess=index < _MOST_GUESSES) for index, each in enumerate(outcome.problems)]
     found += [_denial(caller, outcome, needs) for needs in _grouped(caller, outcome.unmet)]
     statement = outcome.statement
-    placed = (each._replace(at=statement.start if each.at < 0 else statement.base + each.at) for each in found)
-    return sorted({each[:3]: each for each in placed}.values(), key=lambda each: each.at)
+    for each in found:
+        each.at = statement.start if each.at < 0 else statement.base + each.at
+    return sorted({each.key: each for each in found}.values(), key=attrgetter("at")) if len(found) > 1 else found
 
 
 def _through(via: Sequence[str]) -> str:
@@ -56,7 +64,7 @@ def _problem(problem: Problem, *, guess: bool) -> Fault:
 
 def _by_column(caller: Caller, need: Need) -> list[Need]:
     """A need of every column, as the needs of those that are missing."""
-    if need.column is not Extent.EVERY or not isinstance(need.target, Relation):
+    if not isinstance(need.target, Relation):
         return [need]
     rights = caller.settings.rights if need.role is None else caller.settings.rights.of(need.role)
     each = (replace(need, column=column) for column in need.target.columns)
@@ -72,12 +80,15 @@ def _grouped(caller: Caller, unmet: Sequence[Need]) -> Iterator[list[Need]]:
     for needs in by_object.values():
         if needs[0].privilege == "USAGE" and needs[0].target.oid in implied:
             continue
-        needs.sort(key=lambda need: need.at)
-        whole = [need for need in needs if need.column in (Extent.ANY, Extent.OBJECT)]
+        needs.sort(key=attrgetter("at"))
+        whole = [need for need in needs if need.column in _WHOLE]
         places: dict[int, dict[object, Need]] = {}
-        partial = (need for need in needs if need.column not in (Extent.ANY, Extent.OBJECT))
-        for need in (each for one in partial for each in _by_column(caller, one)):
-            places.setdefault(need.at if not whole else 0, {}).setdefault(_number(need), need)
+        for need in needs:
+            if isinstance(need.column, Column):
+                places.setdefault(0 if whole else need.at, {}).setdefault(need.column.number, need)
+            elif need.column is Extent.EVERY:
+                for each in _by_column(caller, need):
+                    places.setdefault(0 if whole else need.at, {}).setdefault(_number(each), each)
         if whole:
             yield [whole[0], *(places.get(0, {}).values() if whole[0].column is Extent.ANY else ())]
         else:

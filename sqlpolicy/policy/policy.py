@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlpolicy.errors import PolicyError
 from sqlpolicy.policy import reader
-from sqlpolicy.policy.checker import Caller, Checker, Outcome, judge
+from sqlpolicy.policy.checker import Caller, Checker, Outcome, refusals
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.policy.findings import Finding, finding
 from sqlpolicy.sql import limits
@@ -36,7 +36,9 @@ class Verdict:
     @property
     def findings(self) -> list[Finding]:
         """All that stands against the text, in its order. They are worded when first asked for."""
-        if self._findings is None:
+        if self._findings is None and not self._refused:
+            self._findings = []
+        elif self._findings is None:
             data, lines, role = self._data, Lines(self._data), ", ".join(self._caller.names)
             found = (fault for outcome in self._refused for fault in faults(self._caller, outcome))
             self._findings = [finding(each, lines, (each.at, name_end(data, each.at)), role) for each in found]
@@ -98,5 +100,4 @@ class Policy:
         data, problem = encode(sql[: limits.BYTES + 1])
         if len(data) > limits.BYTES:
             data, problem = b"", limits.exceeded("bytes", limits.BYTES).problem
-        outcomes = judge(caller, [refused(problem)] if problem else statements(data))
-        return Verdict(caller, data, [each for each in outcomes if each.problems or each.unmet])
+        return Verdict(caller, data, list(refusals(caller, [refused(problem)] if problem else statements(data))))

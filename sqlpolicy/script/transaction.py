@@ -1,6 +1,6 @@
 """A session's state over time: transactions, savepoints, and settings that last until the next commit."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from sqlpolicy import rules
 from sqlpolicy.catalog.catalog import Catalog
@@ -11,7 +11,8 @@ from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql.postgres.native import Node
 
 
-class Snapshot(NamedTuple):
+@dataclass(slots=True)
+class Snapshot:
     catalog: Catalog
     settings: Settings
     lasting: Settings
@@ -35,7 +36,7 @@ class Transactions(State):
         return Snapshot(self.catalog, self.settings, self.lasting)
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.catalog, self.settings, self.lasting = snapshot
+        self.catalog, self.settings, self.lasting = snapshot.catalog, snapshot.settings, snapshot.lasting
         self.shared = True
 
     def temporary_objects(self) -> list[Object]:

@@ -9,7 +9,11 @@ from sqlpolicy.sql.postgres.native import Node
 
 
 def strings(items: list[Node] | None) -> tree.Name:
-    return tuple([item["String"].get("sval", "") for item in items]) if items else ()
+    if not items:
+        return ()
+    if len(items) == 1:
+        return (items[0]["String"].get("sval", ""),)
+    return tuple([item["String"].get("sval", "") for item in items])
 
 
 def untag(node: Node) -> tuple[str, Node]:

@@ -60,7 +60,7 @@ def encode(text: str) -> tuple[bytes, Problem | None]:
     except UnicodeEncodeError as error:
         data = text.encode("utf-8", "replace")
         problem = Problem(UNANALYZABLE, "the text is not valid Unicode", len(text[: error.start].encode()))
-    if b"\0" in data:
+    if "\0" in text:
         problem = Problem(UNANALYZABLE, "the text holds a NUL character", data.index(b"\0"))
         data = data.replace(b"\0", b" ")
     return data, problem

@@ -1,5 +1,6 @@
 """PostgreSQL's scanner, a window at a time, so that neither a huge text nor a bad token stops it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,8 @@ BAD = -1
 
 _SMALL, _LARGE = 2 * 1024, 256 * 1024
 _CUTS = frozenset((SEMICOLON, COMMA, OPEN, CLOSE))
+_PLAIN_NAME = re.compile(rb"\*(?=[ ,\n])|[A-Za-z_]\w{0,63}(?:\.[A-Za-z_]\w{0,63}){0,3}(?=[,;()]|\s+[^\s./-]|\s*\Z)")
+"""Spares a call of the scanner for the commonest things to underline."""
 _LOOKAHEAD = 4
 _OPERATORS = bytes(byte in b"~!@#^&|`?+-*/%<>=" for byte in range(256))
 _LONG_RUN = b"\1" * (limits.OPERATOR_RUN + 1)
@@ -179,6 +182,8 @@ def without_literal(message: str) -> str:
 
 def name_end(data: bytes, start: int) -> int:
     """The end of the token or dotted name at `start`. It is only for showing, so a long token is cut short."""
+    if plain := _PLAIN_NAME.match(data, start):
+        return plain.end()
     text = data[start : start + 280].decode("utf-8", "ignore").encode()
     found = _scan_until_error(text)[0]
     if not found or found[0].start:
