@@ -44,7 +44,7 @@ def meaning(policy, sql):
     """The requirements, the rules that are broken whoever runs it, and the verdict."""
     caller = policy._checker.caller("r")
     (statement,) = statements.statements(sql.encode())
-    analysis = Session(caller.roles.catalog, caller.settings).run(statement)
+    analysis = Session(caller.roles.catalog, caller.settings, caller.path).run(statement)
     needs = {(need.privilege, need.target.oid, need.column) for need in analysis.needs if need.how is not How.LOOKUP}
     return needs, {problem.rule.id for problem in analysis.problems}, policy.check(sql, "r").allowed
 

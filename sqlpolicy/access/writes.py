@@ -61,7 +61,9 @@ def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
     }
     r.expression(node.on, scopes[tree.Match.BOTH])
     if isinstance(node.source, tree.Joined) and node.source.joins[-1].using_alias and len(sources) > 1:
-        sources[-2].bare = True  # the server takes the alias of USING for the source, and shows its columns again
+        # The server takes the alias of USING for the source, and shows or hides that in place of the join.
+        sources[-2].bare = True
+        scopes[tree.Match.TARGET] = Scope(outer, [*sources[:-2], sources[-1], target])
     for when in node.whens:
         scope = scopes[when.match]
         r.optional(when.condition, scope)

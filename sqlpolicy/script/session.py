@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from sqlpolicy import rules
@@ -11,7 +12,7 @@ from sqlpolicy.access.names import SearchPath
 from sqlpolicy.access.scope import Scope, Variables
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
-from sqlpolicy.catalog.objects import Code, Routine
+from sqlpolicy.catalog.objects import Code, Object, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.ddl import clauses, routines, views
 from sqlpolicy.ddl.drop import drop_objects
@@ -121,7 +122,9 @@ class Session(Transactions):
                 self.settings = self.settings._replace(**{name: tracked_value(self, name, values)})
         if code.analysis:
             Trail(self).charge(code.analysis, Context(NOWHERE))
-            self.analysis.uses += code.analysis.uses
+            # What it uses may have changed since it was created: a table may have gained row security, say.
+            now = ((use, self.catalog.get(Object, use.target.oid)) for use in code.analysis.uses)
+            self.analysis.uses += [replace(use, target=target) for use, target in now if target]
         else:
             self._body(
                 bodies.of_routine(self, routine, code),

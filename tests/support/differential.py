@@ -54,6 +54,7 @@ def is_about_access(answer):
 
 _UNCHECKED = (
     "operator does not exist",
+    "(bigint) does not exist",
     "SELECT DISTINCT ON expressions",
     "must have an alias",
     "there is no unique or exclusion constraint",

@@ -12,3 +12,7 @@ MERGE INTO items USING (users JOIN countries USING (country) AS j) ON j.country 
 
 -- needs: INSERT (sku) ON items; SELECT (country) ON countries; SELECT (country) ON users; SELECT (sku) ON items
 MERGE INTO items USING (users JOIN countries USING (country) AS j) ON country = sku WHEN NOT MATCHED THEN INSERT (sku) VALUES (j.country)
+
+-- refused: 42702 column reference "id" is ambiguous
+-- versions: 17-18
+MERGE INTO hr.users h USING (users JOIN countries USING (country) AS j) ON true WHEN NOT MATCHED BY SOURCE THEN UPDATE SET salary = id

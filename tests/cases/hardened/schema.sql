@@ -23,3 +23,7 @@ CREATE POLICY adding ON inbox FOR INSERT WITH CHECK (true);
 CREATE VIEW ids AS SELECT id FROM accounts WHERE false;
 CREATE RULE quiet AS ON INSERT TO vault.keys DO ALSO SELECT positive(1);
 ALTER TABLE vault.keys DISABLE RULE quiet;
+CREATE TABLE late (id int);
+CREATE FUNCTION late_count() RETURNS bigint RETURN (SELECT count(*) FROM late);
+ALTER TABLE late ENABLE ROW LEVEL SECURITY;
+CREATE POLICY keyed ON late USING (id IN (SELECT id FROM vault.keys));

@@ -78,3 +78,6 @@ CREATE TEMP TABLE t (a int PRIMARY KEY USING INDEX TABLESPACE pg_global)
 
 -- needs: nothing
 SELECT n FROM generate_series(0, least(1, 2)) a (m) NATURAL JOIN unnest(ARRAY[m + 1]) b (n)
+
+-- needs: EXECUTE ON ROUTINE late_count(); SELECT (id) ON late; SELECT (id) ON vault.keys
+SELECT late_count()
