@@ -26,6 +26,7 @@ def join(r: Resolver, node: tree.Join, left: list[Source], right: list[Source], 
     if node.alias:
         renamed = Source(node.alias.name, at, rename(r, result, node.alias))
         renamed.locks = [lock for source in sources for lock in source.locks]
+        renamed.hidden = [each for source in sources for each in (*source.hidden, source)]
         return [renamed]
     for source in sources:
         source.bare = False

@@ -71,7 +71,9 @@ def _lock(r: Resolver, lock: tree.RowLock, scope: Scope) -> None:
     if lock.of:
         sources = []
         for table in lock.of:
-            named = [source for source in scope.sources if (source.name,) == table.name]
+            named = [
+                each for source in scope.sources for each in (*source.hidden, source) if (each.name,) == table.name
+            ]
             if not named:
                 message = f"{r.spell(table.name)} is not in FROM, so it cannot be locked"
                 r.report(rules.UNKNOWN_TABLE, message, table.at)

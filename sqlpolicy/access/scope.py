@@ -37,6 +37,7 @@ class Source:
         "bare",
         "by_name",
         "columns",
+        "hidden",
         "joined",
         "locks",
         "name",
@@ -64,6 +65,8 @@ class Source:
         """False where it is in sight but must not be used, as from a LATERAL item across a RIGHT JOIN."""
         self.locks: Sequence[tuple[Relation, int]] = ()
         """The tables that FOR UPDATE reaches through it, each with where it is named."""
+        self.hidden: Sequence[Source] = ()
+        """Those inside a join that has an alias. Only FOR UPDATE OF can still name them."""
         self.scan: Need | None = None
         """What reading the table needs if none of its columns is named."""
         self.type: Type | None = None

@@ -52,8 +52,8 @@ def delete(r: Resolver, node: tree.Delete, outer: Scope) -> Result:
 def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
     start, target = len(r.needs), table_source(r, node.table)
     sources = from_clause(r, [node.source], outer)
-    # Here, unlike in FROM, even tables of different schemas may not share a name.
-    joins.check_names(r, [target.copy(target.name or "") if len(sources) == 1 else target], sources)
+    if len(sources) == 1:  # unlike in FROM, tables of different schemas may not share a name, and those in a join may
+        joins.check_names(r, [target.copy(target.name or "")], sources)
     scopes = {
         tree.Match.BOTH: Scope(outer, [*sources, target]),
         tree.Match.SOURCE: Scope(outer, sources),

@@ -21,7 +21,7 @@ PLANNED_AWAY = "verdicts: stricter, the server's analysis has the need and its p
 NOT_REACHED = "verdicts: stricter, a call or a row that the server does not reach"
 INCONCLUSIVE = "verdicts: the server stopped on rows or types"
 
-_ON_ROWS = ("21", "22", "23", "44", "55000", "57014")
+_ON_ROWS = ("21", "22", "23", "44", "55000", "57014", "XX000")  # the last is a fault of the server itself
 _ON_TYPES = ("42803", "42804", "42846", "42P18", "42P20", "42P19", "0A000", "42725")
 _DENIED = "42501"
 

@@ -19,3 +19,6 @@ LOCK TABLE users IN ACCESS SHARE MODE
 
 -- needs: UPDATE ON items
 LOCK items
+
+-- needs: SELECT (country) ON countries; SELECT (country) ON users; SELECT (id) ON orders; UPDATE (tags) ON users
+SELECT 1 FROM (users JOIN countries USING (country)) j, orders AS users WHERE users.id = 1 FOR UPDATE OF users

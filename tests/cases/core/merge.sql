@@ -16,3 +16,6 @@ MERGE INTO items USING (users JOIN countries USING (country) AS j) ON country = 
 -- refused: 42702 column reference "id" is ambiguous
 -- versions: 17-18
 MERGE INTO hr.users h USING (users JOIN countries USING (country) AS j) ON true WHEN NOT MATCHED BY SOURCE THEN UPDATE SET salary = id
+
+-- needs: DELETE ON items; SELECT (region) ON countries; SELECT (score) ON hr.reviews; SELECT (sku) ON items; USAGE ON SCHEMA hr
+MERGE INTO items USING (countries AS items JOIN hr.reviews ON score = 1) ON sku = region WHEN MATCHED THEN DELETE
