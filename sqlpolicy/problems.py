@@ -1,7 +1,7 @@
 """Why a statement cannot be allowed, whoever runs it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlpolicy.rules import Rule
 
@@ -22,6 +22,9 @@ class Problem:
     """The names that `name` might be a slip for. Deferred, because there may be thousands."""
     via: tuple[str, ...] = ()
     """The views and functions, outermost first, inside which the problem lies."""
+
+    def moved(self, distance: int) -> "Problem":
+        return replace(self, at=self.at + distance) if self.at >= 0 else self
 
 
 class RefusedError(Exception):

@@ -71,6 +71,9 @@ class Lines:
         if data and not data.endswith((b"\n", b"\r")):
             self._starts.pop()
 
+    def __len__(self) -> int:
+        return len(self._starts)
+
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self._starts, offset)
         if self._is_ascii:

@@ -134,6 +134,15 @@ def expand(r: Resolver, nodes: Sequence[tree.Expr], scope: Scope) -> list[Output
     return outputs(r, [tree.Target(node, "?column?") for node in nodes], scope)
 
 
+def _cast_origin(r: Resolver, node: tree.Cast, type_: Type | None, scope: Scope) -> object:
+    """A cast to the type that a column already has is the same value as the column."""
+    if isinstance(node.operand, tree.ColumnRef) and not r.analysis.problems:
+        own, column = columns.reference(r, node.operand, scope)
+        if column and own in (type_, SCALAR, None):
+            return column[0].origin(column[1])
+    return node
+
+
 def outputs(r: Resolver, targets: Sequence[tree.Target], scope: Scope) -> list[Output]:
     """The columns of a select list."""
     found: list[Output] = []
@@ -148,7 +157,8 @@ def outputs(r: Resolver, targets: Sequence[tree.Target], scope: Scope) -> list[O
             found += columns.expand_row(r, r.expression(value.operand, scope), value.at)
         else:
             type_ = r.expression(value, scope)
-            found.append(Output(name if isinstance(name, str) else r.labels[name], type_, (), value))
+            origin = _cast_origin(r, value, type_, scope) if type(value) is tree.Cast else value
+            found.append(Output(name if isinstance(name, str) else r.labels[name], type_, (), origin))
     if len(found) > r.catalog.dialect.output_columns:
         raise limits.exceeded("columns in one list", r.catalog.dialect.output_columns)
     return found

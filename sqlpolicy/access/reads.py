@@ -49,7 +49,7 @@ def _names_output(r: Resolver, item: tree.Expr, found: Sequence[Output]) -> bool
         return False
     r.spend(len(found) // 8)
     origins = [each.origin for each in found if each.name == item.name]
-    if len(origins) > 1 and any(_differ(origins[0], origin) for origin in origins[1:]):
+    if any(origin is None or origin != origins[0] for origin in origins[1:]):
         r.report(
             rules.AMBIGUOUS_COLUMN,
             f"more than one output column is named {r.spell((item.name,))}",
@@ -57,13 +57,6 @@ def _names_output(r: Resolver, item: tree.Expr, found: Sequence[Output]) -> bool
             "give them different aliases",
         )
     return bool(origins)
-
-
-def _differ(first: object, second: object) -> bool:
-    if first is None or second is None:
-        return True
-    # A cast to the type that a column already has is the same value. Either way both have been paid for.
-    return first != second and not any(isinstance(each, tree.Cast) for each in (first, second))
 
 
 def _lock(r: Resolver, lock: tree.RowLock, scope: Scope) -> None:

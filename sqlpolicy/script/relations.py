@@ -82,7 +82,8 @@ def _write_through(trail: Trail, use: Use, table: o.Relation, view: o.View, outs
         trail.report(rules.INVALID_STATEMENT, f"{what} cannot be written through", outside)
         return
     written = [passage.columns[number] for number in use.assigned]
-    if len(set(written)) < len(written):
+    valued = [passage.columns[n] for n in use.assigned if use.action != "INSERT" or n not in use.defaulted - defaults]
+    if len(set(valued)) < len(valued):
         trail.report(rules.INVALID_STATEMENT, f"a column of {trail.catalog.describe(base)} is written twice", context)
     if use.action != "MERGE":
         extent = Extent.OBJECT if use.action == "DELETE" else Extent.ANY

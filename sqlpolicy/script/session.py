@@ -30,6 +30,7 @@ from sqlpolicy.sql.postgres.native import Node
 from sqlpolicy.sql.postgres.plpgsql import Body
 from sqlpolicy.sql.postgres.statements import Statement
 
+_UNCERTAIN = Problem(rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time")
 _TOO_DEEP = Problem(rules.UNANALYZABLE, "the statement is nested too deeply", NOWHERE, "split it into smaller ones")
 
 
@@ -161,11 +162,7 @@ class Session(Transactions):
                 )
             elif not (certain and step.certain) and not bodies.is_harmless(self, before, self.shapes):
                 self.restore(before)
-                analysis.problems.append(
-                    Problem(
-                        rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time"
-                    )
-                )
+                analysis.problems.append(_UNCERTAIN)
             analysis.move(None if at < 0 or step.shift is None else at + step.shift + step.statement.base)
             self.analysis.needs += analysis.needs
             self.analysis.problems += analysis.problems
@@ -245,6 +242,14 @@ class Session(Transactions):
 
 class FileSession(Session):
     control = Session.control_in_file
+
+    def run(self, statement: Statement) -> Analysis:
+        before = self.snapshot() if statement.conditional else None
+        analysis = super().run(statement)
+        if before and not bodies.is_harmless(self, before, self.shapes):
+            self.restore(before)
+            analysis.problems.append(_UNCERTAIN)
+        return analysis
 
 
 _HANDLERS: dict[str, Callable[[Session, Node], None]] = {

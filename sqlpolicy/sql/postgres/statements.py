@@ -30,6 +30,8 @@ class Statement:
     base: int = 0
     """Where in the text the node's positions count from."""
     problem: Problem | None = None
+    conditional: bool = False
+    """It lies in a branch of a script, and may not run."""
 
 
 def encode(text: str) -> tuple[bytes, Problem | None]:

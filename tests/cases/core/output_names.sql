@@ -36,3 +36,12 @@ SELECT name AS ssn FROM users UNION SELECT note FROM orders ORDER BY ssn
 
 -- refused: 42702 ORDER BY "name" is ambiguous
 SELECT * FROM (users a JOIN countries USING (country)) j, (users b JOIN hr.reviews ON true) k ORDER BY name
+
+-- needs: SELECT (id) ON users
+SELECT id, id::int FROM users ORDER BY id
+
+-- refused: 42702 ORDER BY "id" is ambiguous
+SELECT id, length(name)::int AS id FROM users ORDER BY id
+
+-- refused: 42702 ORDER BY "id" is ambiguous
+SELECT id, id::text FROM users ORDER BY id

@@ -24,3 +24,6 @@ INSERT INTO events (id, happened) VALUES (1, '2026-05-05')
 
 -- needs: SELECT (plate) ON vehicles
 SELECT plate FROM vehicles *
+
+-- needs: INSERT (region) ON countries
+CREATE TEMP VIEW twice (a, b) AS SELECT region, region FROM countries; INSERT INTO twice VALUES ('x', DEFAULT)

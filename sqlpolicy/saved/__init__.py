@@ -1,0 +1,1 @@
+"""SQL as people save it: with placeholders, in scripts, and inside other files."""

@@ -1,0 +1,80 @@
+"""Parses a statement that may hold placeholders. Where a mark is in doubt, PostgreSQL's parser decides."""
+
+from sqlpolicy import rules
+from sqlpolicy.problems import Problem
+from sqlpolicy.saved import marks
+from sqlpolicy.saved.document import Saved
+from sqlpolicy.saved.marks import Mark
+from sqlpolicy.saved.snippet import Edit, Snippet
+from sqlpolicy.saved.style import Style
+from sqlpolicy.sql.postgres import nodes
+from sqlpolicy.sql.postgres.statements import Statement, parse_one
+from sqlpolicy.sql.postgres.tokens import code_tokens
+
+_TRIES = 100
+_STRING = b"'?'"
+_BEFORE_A_STRING = (b"interval", b"zone", b"=", b"to", b"is", b",", b"from", b"password", b"until", b"escape")
+"""Where the grammar may want a string and take no parameter. Some drivers put the value into the text."""
+_BEFORE_A_COLUMN = (b"select", b"distinct", b"by", b"returning", b"where")
+
+
+def parse(snippet: Snippet, kinds: list[int], style: Style) -> list[Saved]:
+    data = snippet.data
+    if "none" in style.declared or not marks.may_have_marks(data, kinds):
+        return [Saved.of(each, snippet) for each in parse_one(data, kinds)]
+    found = list(marks.find(data, style))
+    values = {mark: mark.value for mark in found if mark.sure}
+    for _ in range(_TRIES):
+        edits = [Edit(mark.start, mark.end, b" %s " % values[mark]) for mark in found if mark in values]
+        filled = Snippet(data).edited(edits)
+        parsed = parse_one(filled.data, kinds)
+        problem = parsed[0].problem if parsed else None
+        if not problem or problem.rule is not rules.SYNTAX_ERROR:
+            break
+        at = filled.locate(max(problem.at, 0))
+        near = [mark for mark in found if mark.start <= at <= mark.reach]
+        failed = next((mark for mark in near if mark in values and at < mark.end), None)
+        if failed and values[failed] != _STRING and _may_be_a_string(data, failed):
+            values[failed] = _STRING
+        elif failed:
+            return [_stands_for_a_name(snippet, failed)]
+        elif doubtful := [mark for mark in near if mark not in values]:
+            values[doubtful[-1]] = doubtful[-1].value
+        else:
+            break
+    for mark, value in values.items():
+        if _is_a_name(data, mark, style) or (value == _STRING and any(map(_sets_search_path, parsed))):
+            return [_stands_for_a_name(snippet, mark)]
+    return [Saved.of(each, snippet.edited(edits)) for each in parsed]
+
+
+def _may_be_a_string(data: bytes, mark: Mark) -> bool:
+    """After any other name a string would make that name a type, and it may be a column."""
+    return mark.before in _BEFORE_A_STRING or data.startswith(b":'", mark.start)
+
+
+def _sets_search_path(statement: Statement) -> bool:
+    return any(str(node.get("name")).lower() == "search_path" for node in nodes.descendants(statement.node))
+
+
+def _is_a_name(data: bytes, mark: Mark, style: Style) -> bool:
+    """psql puts a variable's text into the statement as it is, so `:x` can be a column."""
+    name = data[mark.start + 1 : mark.end]
+    if mark.style != "named" or name.startswith(b"'"):
+        return False
+    if name.startswith(b'"') or data.startswith(b".", mark.end) or (b"." in name and not style.attributes):
+        return True
+    if style.variables is None:
+        return False
+    if name in style.variables:
+        return not style.variables[name]
+    if data.startswith(b"::", mark.end):
+        return False
+    depth = sum({b"(": 1, b")": -1}.get(data[each.start : each.end], 0) for each in code_tokens(data[: mark.start]))
+    return mark.before in _BEFORE_A_COLUMN or (mark.before == b"," and not depth)
+
+
+def _stands_for_a_name(snippet: Snippet, mark: Mark) -> Saved:
+    spelled = snippet.data[mark.start : mark.end].decode()
+    message = f"{spelled} stands for a name or a piece of SQL, which is only known at run time"
+    return Saved.refused(Problem(rules.UNANALYZABLE, message, mark.start, "spell the name out"), snippet)

@@ -1,0 +1,29 @@
+"""What is known of a text's placeholders before it is read."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.objects import Extension, Operator, Schema
+
+
+class Style(NamedTuple):
+    declared: frozenset[str] = frozenset()
+    """Of `named`, `qmark`, `format`, `at` and `sqlc`. With `none` nothing is a placeholder."""
+    operators: frozenset[bytes] = frozenset()
+    """The database's own, which a placeholder might be taken for."""
+    has_sqlc_schema: bool = False
+    attributes: bool = False
+    """`:user.name` is one placeholder."""
+    variables: Mapping[bytes, bool] | None = None
+    """In a psql script, those that it has set, each with whether it holds a mere value."""
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> "Style":
+        operators = {each.name.encode() for each in catalog.all(Operator)} if catalog.has_operators else set()
+        if catalog.find(Extension, 0, "pg_trgm"):
+            operators.add(b"<%")
+        return cls(operators=frozenset(operators), has_sqlc_schema=bool(catalog.find(Schema, 0, "sqlc")))
+
+    def declaring(self, styles: Iterable[str]) -> "Style":
+        return self._replace(declared=self.declared.union(styles))
