@@ -89,6 +89,23 @@ UNANALYZABLE = Rule(
     "What the statement needs cannot be known without running it.",
     "Dynamic SQL, functions that read files, a change of role and text past a limit are never allowed.",
 )
+UNKNOWN_ROLE = Rule(
+    "unknown-role",
+    "A record of a log has no role that the policy knows.",
+    "Its role field names a role that the policy lacks, or it has none and no role covers the file.",
+)
+BAD_SUPPRESSION = Rule(
+    "bad-suppression",
+    "A suppression is malformed or forbidden, and has no effect.",
+    "It must read `-- sqlpolicy: ignore[rule] reason`, with rules that exist. A policy with `suppressions: forbid` "
+    "accepts none.",
+)
+UNUSED_SUPPRESSION = Rule(
+    "unused-suppression",
+    "A suppression suppresses nothing.",
+    "The statement after it has no such finding. Remove the comment, or it will hide one that comes later.",
+    "warning",
+)
 UNCOVERED_FILE = Rule(
     "uncovered-file",
     "No role covers this SQL file, so it was not checked.",

@@ -27,8 +27,7 @@ def read_text(path: Path) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """Decode by the byte order mark, or else as UTF-8, or else as Windows-1252."""
-    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    encoding = marked or _unmarked_utf16(data) or "utf-8"
+    encoding = guess_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -41,6 +40,12 @@ def decode(data: bytes, name: str) -> str:
         return data.decode("cp1252")
     except UnicodeDecodeError:
         raise failure from None
+
+
+def guess_encoding(data: bytes) -> str:
+    """The start of a file is enough."""
+    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+    return marked or _unmarked_utf16(data) or "utf-8"
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
@@ -85,6 +90,10 @@ class Lines:
         column += _characters(self.data[start:offset]) - _characters(self.data[offset:start])
         self._last = line, offset, column
         return line, column
+
+    def offset(self, line: int, column: int) -> int:
+        start = self._starts[line - 1]
+        return start + len(self.data[start : start + 4 * column].decode("utf-8", "ignore")[: column - 1].encode())
 
     def span(self, line: int) -> tuple[int, int]:
         """The offsets of a line's start and end, without its line break."""

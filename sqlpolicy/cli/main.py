@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    sys.stderr.writelines(f"sqlpolicy: {printable(line)}\n" for line in message.split("\n"))
+    sys.stderr.writelines(f"sqlpolicy: {printable(line).replace('##[', '## [')}\n" for line in message.split("\n"))
     return 2
 
 

@@ -1,57 +1,112 @@
-"""Checks one file."""
+"""Checks one file, of whatever kind."""
+
+from __future__ import annotations
 
 import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlpolicy import rules
+from sqlpolicy.dbt.layout import Layout
 from sqlpolicy.errors import UnreadableError
-from sqlpolicy.lint.excerpts import Excerpts
+from sqlpolicy.lint import sessions, sheet
+from sqlpolicy.lint.kinds import Kind, is_template, kind_of
 from sqlpolicy.lint.project import Project
-from sqlpolicy.lint.results import FileResult, Located
-from sqlpolicy.lint.selection import Job
-from sqlpolicy.policy.checker import refusals
+from sqlpolicy.lint.results import FileResult
+from sqlpolicy.lint.selection import Duty, Job
+from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.denials import faults
-from sqlpolicy.policy.findings import Finding, finding
-from sqlpolicy.script.session import FileSession
-from sqlpolicy.sql.postgres.statements import encode, refused, statements
-from sqlpolicy.sql.postgres.tokens import name_end
-from sqlpolicy.text import Lines, decode, display_path, read_text
+from sqlpolicy.saved import script
+from sqlpolicy.saved.document import Document, Saved
+from sqlpolicy.saved.snippet import Snippet
+from sqlpolicy.saved.style import Style
+from sqlpolicy.sql.postgres.statements import encode
+from sqlpolicy.text import decode, read_text
+
+if TYPE_CHECKING:
+    from sqlpolicy.dbt.models import Models
 
 
-def about_file(rule: rules.Rule, path: str, message: str, line: int = 1, column: int = 1, help: str = "") -> Located:
-    return Located(
-        Finding(
-            rule=rule.id,
-            severity=rule.severity,
-            path=path,
-            line=line,
-            column=column,
-            end_line=line,
-            end_column=column + 1,
-            message=message,
-            help=help or None,
-        )
-    )
+class Linter:
+    """Readers that need a library are imported when a file of their kind comes."""
 
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.style = cache(self._style)
+        self.models = cache(self._models)
+        self.loose_layout = cache(self._loose_layout)
 
-def check(project: Project, job: Job) -> FileResult:
-    result = FileResult(display_path(job.path) if job.path else "<stdin>")
-    try:
-        text = read_text(job.path) if job.path else decode(sys.stdin.buffer.read(), result.path)
-    except UnreadableError as error:
-        result.found.append(about_file(rules.UNANALYZABLE, result.path, f"the file {error.cause}", error.line or 1))
+    def _style(self, policy: int) -> Style:
+        return Style.of(self.project.policies[policy].checker.roles.catalog)
+
+    def check(self, job: Job) -> FileResult:
+        result, options = FileResult(job.name), self.project.policies[job.duties[0].policy].options
+        try:
+            data, problem = encode(read_text(job.path) if job.path else decode(sys.stdin.buffer.read(), job.name))
+        except UnreadableError as error:
+            message = f"the file {error.cause}"
+            sheet.add(result, options, sheet.about_file(rules.UNANALYZABLE, job.name, message, error.line or 1))
+            return result
+        kind = kind_of(job.path)
+        own = sheet.Sheet(result, data, is_sql=kind is Kind.SQL)
+        if problem:
+            own.problem(problem.rule, problem.message, problem.at, options)
+        suppressions, read = [], cache(lambda style: _read(kind, job.path, data, style))
+        for duty in job.duties:
+            policy = self.project.policies[duty.policy]
+            caller = policy.checker.caller(duty.role or ())
+            if job.path and kind is Kind.SQL and (layout := self._layout(job.path, data)):
+                document, catalog = self.models(layout, duty).read(job.path)
+                caller = caller._replace(catalog=catalog)
+            else:
+                declared = duty.reading.placeholders
+                style = self.style(duty.policy).declaring(policy.options.placeholders if declared is None else declared)
+                document = read(style)
+            result.statements = len(document.statements)
+            suppressions += document.suppressions
+            _judge(own, caller, document, duty, self.project)
+        own.review(suppressions, options)
+        result.found.sort(key=lambda each: (each.finding.line, each.finding.column))
         return result
-    data, problem = encode(text)
-    parsed = [*([refused(problem)] if problem else ()), *statements(data)]
-    result.statements = len(parsed) - bool(problem)
-    lines = Lines(data)
-    excerpts, seen = Excerpts(lines), set()
-    for duty in job.duties:
-        caller = project.policies[duty.policy].checker.caller(duty.role)
-        for outcome in refusals(caller, parsed, FileSession):
-            for fault in faults(caller, outcome):
-                if fault.key not in seen:  # a syntax error is the same for every role
-                    seen.add(fault.key)
-                    span = fault.at, name_end(data, fault.at)
-                    found = finding(fault, lines, span, duty.role, result.path)
-                    result.found.append(Located(found, excerpts.at(found.line, *span)))
-    return result
+
+    def _layout(self, path: Path, data: bytes) -> Layout | None:
+        layout = self.project.layouts.at(path.parent)
+        if layout and layout.kind_of(path):
+            return layout
+        return (layout or self.loose_layout(path.parent)) if is_template(data) else None
+
+    def _loose_layout(self, folder: Path) -> Layout:
+        """For templates without a dbt_project.yml."""
+        models = next((each for each in (folder, *folder.parents) if each.name == "models"), folder)
+        return Layout(models.parent, {"model-paths": [models.name]})
+
+    def _models(self, layout: Layout, duty: Duty) -> Models:
+        from sqlpolicy.dbt.models import Models
+
+        policy = self.project.policies[duty.policy]
+
+        def builds(path: Path) -> bool:
+            roles = [policy.checker.roles.find(role) for each in policy.coverage.mappings(path) for role in each.roles]
+            return not roles or duty.role in roles
+
+        return Models(layout, policy.options.dbt, policy.checker.caller(duty.role or ()), builds)
+
+
+def _read(kind: Kind, path: Path | None, data: bytes, style: Style) -> Document:
+    if kind is Kind.PYTHON:
+        from sqlpolicy.saved import python
+
+        return python.read(data, style)
+    if kind is Kind.MARKDOWN:
+        from sqlpolicy.saved import markdown
+
+        return markdown.read(data, style)
+    return script.read(Snippet(data), style, psql=path is not None and path.suffix.lower() == ".psql")
+
+
+def _judge(own: sheet.Sheet, caller: Caller, document: Document, duty: Duty, project: Project) -> None:
+    for outcome in sessions.outcomes(caller, document):
+        assert isinstance(outcome.statement, Saved)
+        for fault in faults(caller, outcome):
+            own.fault(fault, outcome.statement, duty.role, project.policies[duty.policy].options)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
+from hashlib import sha256
 
 from sqlpolicy.lint.results import Excerpt
 from sqlpolicy.sql.postgres import tokens
@@ -15,6 +16,18 @@ _SPELLED_OUT = re.compile(
     rb"""(?:passw|pwd|secret|token|credential|key)\w*["']?\s*[=:]\s*("[^"\n]*"|'[^'\n]*'|[^\s,;)]+)|://([^\s/]*)@""",
     re.I,
 )
+
+
+def is_sensitive(text: bytes) -> bool:
+    return _SENSITIVE.search(text) is not None
+
+
+def digest(sql: bytes) -> bytes:
+    """Stands for a statement, whatever its spacing and case. A guessable secret must not go into it."""
+    if is_sensitive(sql):
+        for start, end in sorted(_secret_spans(sql), reverse=True)[:1000]:
+            sql = sql[:start] + sql[end:]
+    return sha256(b"".join(sql.lower().split()).removesuffix(b";")).digest()[:12]
 
 
 class Excerpts:

@@ -1,8 +1,9 @@
 """Finds the policies that apply in a folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from sqlpolicy.dbt.layout import Layouts
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.paths import absolute
 from sqlpolicy.policy import reader
@@ -15,17 +16,26 @@ _SUFFIXES = (".yaml", ".yml")
 class Project:
     root: Path
     policies: list[PolicyFile]
+    layouts: Layouts = field(default_factory=Layouts)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads it again."""
+        return _load, (self.root, [policy.path for policy in self.policies])
+
+
+def _load(root: Path, paths: list[Path]) -> Project:
+    return Project(root, [reader.from_file(path) for path in paths])
 
 
 def find_project(chosen: str | None) -> Project:
     if chosen is not None:
         path = absolute(chosen)
-        return Project(path.parent, [reader.from_file(path)])
+        return _load(path.parent, [path])
     folders = [Path.cwd(), *Path.cwd().parents]
     for find in (_single, _several):
         for folder in folders:
             if paths := find(folder):
-                return Project(folder, [reader.from_file(path) for path in paths])
+                return _load(folder, paths)
     raise SqlPolicyError("no sqlpolicy.yaml or policies/*.yaml in this folder or above it; name one with --policy")
 
 

@@ -1,6 +1,7 @@
 """What a run of the linter gives the reports."""
 
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import NamedTuple
 
 from sqlpolicy.policy.findings import Finding
@@ -17,31 +18,44 @@ class Excerpt(NamedTuple):
 class Located(NamedTuple):
     finding: Finding
     excerpt: Excerpt | None = None
+    statement: bytes = b""
+    """A digest of the statement that it lies in."""
+
+    @property
+    def fingerprint(self) -> str:
+        """The same wherever in its file the statement lies. Baselines store it, so it must never change."""
+        found = self.finding
+        parts = found.rule, found.role, found.privilege, found.object, *sorted(found.columns), self.statement.hex()
+        return sha256("\0".join(each or "" for each in parts).encode("utf-8", "replace")).hexdigest()[:20]
 
 
 @dataclass(slots=True)
 class FileResult:
+    """That of a file, or of the next stretch of a log."""
+
     path: str
+    checked: bool = True
+    """False where it is only warned of."""
+    continued: bool = False
     statements: int = 0
+    ignored: int = 0
     found: list[Located] = field(default_factory=list)
 
 
 @dataclass(slots=True)
-class Results:
-    checked: list[FileResult] = field(default_factory=list)
-    other: list[Located] = field(default_factory=list)
-    """About files that were not checked."""
+class Summary:
+    files: int = 0
+    statements: int = 0
+    errors: int = 0
+    warnings: int = 0
+    ignored: int = 0
+    """By a comment, or by a severity of `off`."""
+    baselined: int = 0
 
-    @property
-    def found(self) -> list[Located]:
-        everything = [*self.other, *(each for file in self.checked for each in file.found)]
-        return sorted(everything, key=lambda each: (each.finding.path, each.finding.line, each.finding.column))
-
-    def summary(self) -> dict[str, int]:
-        severities = [each.finding.severity for each in self.found]
-        return {
-            "files": len(self.checked),
-            "statements": sum(file.statements for file in self.checked),
-            "errors": severities.count("error"),
-            "warnings": severities.count("warning"),
-        }
+    def add(self, result: FileResult) -> None:
+        errors = sum(each.finding.severity == "error" for each in result.found)
+        self.files += result.checked and not result.continued
+        self.statements += result.statements
+        self.errors += errors
+        self.warnings += len(result.found) - errors
+        self.ignored += result.ignored

@@ -1,27 +1,52 @@
-"""One run of the linter."""
+"""One run of the linter. Its results come in the order of their paths, each as soon as it is known."""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import groupby
 
 from sqlpolicy import rules
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.lint.checking import about_file, check
+from sqlpolicy.lint import sheet, workers
+from sqlpolicy.lint.progress import Progress
 from sqlpolicy.lint.project import Project
-from sqlpolicy.lint.results import Results
+from sqlpolicy.lint.results import FileResult
 from sqlpolicy.lint.selection import Selection
-from sqlpolicy.text import display_path, enumerated
+from sqlpolicy.text import enumerated
 
 _COVER = "map its path to a role under `queries` in the policy, or pass --role"
 
 
-def run(project: Project, selection: Selection) -> Results:
+def run(project: Project, selection: Selection, processes: int) -> Iterator[FileResult]:
     if not selection.jobs:
-        uncovered = enumerated([display_path(path) for path in selection.uncovered], 4)
-        cause = (
-            f"no role covers {uncovered}; {_COVER}" if uncovered else "no SQL file was found beside the schema's own"
-        )
+        cause = "every file is excluded" if selection.excluded else "no SQL file was found beside the schema's own"
+        if selection.uncovered:
+            cause = f"no role covers {enumerated(selection.uncovered, 4)}; {_COVER}"
         raise SqlPolicyError(f"nothing to check: {cause}")
-    results = Results([check(project, job) for job in selection.jobs])
-    for path in selection.uncovered:
-        message = "no role covers this file, so it was not checked"
-        results.other.append(about_file(rules.UNCOVERED_FILE, display_path(path), message, help=_COVER))
-    for gap in dict.fromkeys(gap for policy in project.policies for gap in policy.gaps):
-        results.other.append(about_file(rules.SCHEMA_GAP, gap.path, gap.message, gap.line, gap.column))
-    return results
+    return merge(_checked(project, selection, processes), _unchecked(project, selection), key=lambda each: each.path)
+
+
+def _checked(project: Project, selection: Selection, processes: int) -> Iterator[FileResult]:
+    progress = Progress(selection.jobs)
+    try:
+        for batch, results in workers.results(project, selection.jobs, processes):
+            if any(each.found for each in results):
+                progress.make_room()
+            yield from results
+            progress.advance(batch)
+    finally:
+        progress.close()
+
+
+def _unchecked(project: Project, selection: Selection) -> Iterator[FileResult]:
+    message = "no role covers this file, so it was not checked"
+    strictest = min(project.policies, key=lambda each: "ewo".index(each.options.severity(rules.UNCOVERED_FILE)[0]))
+    found = {
+        sheet.about_file(rules.UNCOVERED_FILE, each, message, help=_COVER): strictest for each in selection.uncovered
+    }
+    for policy in project.policies:
+        found |= {sheet.about_file(rules.SCHEMA_GAP, e.path, e.message, e.line, e.column): policy for e in policy.gaps}
+    for path, own in groupby(sorted(found, key=lambda each: each.finding.path or ""), lambda each: each.finding.path):
+        result = FileResult(path or "", checked=False)
+        for each in own:
+            sheet.add(result, found[each].options, each)
+        yield result

@@ -6,21 +6,26 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlpolicy.errors import SqlPolicyError, UnknownRoleError
+from sqlpolicy.lint.ignoring import Walker
+from sqlpolicy.lint.kinds import Kind, is_known, kind_of
 from sqlpolicy.lint.project import Project
-from sqlpolicy.paths import absolute, is_sql, walk
+from sqlpolicy.paths import absolute, is_sql
+from sqlpolicy.policy.coverage import Mapping, Reading
 from sqlpolicy.text import display_path, enumerated
 
 STDIN = "-"
-_FOREIGN = frozenset(("node_modules", "site-packages", "__pycache__"))
 
 
 class Duty(NamedTuple):
     policy: int
     """Its index in the project."""
-    role: str
+    role: str | None
+    """None for a log whose records must name their own."""
+    reading: Reading = Reading()
 
 
 class Job(NamedTuple):
+    name: str
     path: Path | None
     """None for standard input."""
     duties: tuple[Duty, ...]
@@ -29,7 +34,8 @@ class Job(NamedTuple):
 @dataclass(slots=True)
 class Selection:
     jobs: list[Job] = field(default_factory=list)
-    uncovered: list[Path] = field(default_factory=list)
+    uncovered: list[str] = field(default_factory=list)
+    excluded: int = 0
     notes: list[str] = field(default_factory=list)
 
 
@@ -38,59 +44,74 @@ def select(project: Project, arguments: Sequence[str], roles: Sequence[str]) -> 
     if STDIN in arguments:
         if not roles:
             raise SqlPolicyError("SQL from standard input has no path to choose a role by; give one with --role")
-        selection.jobs.append(Job(None, _forced(project, None, roles)))
+        selection.jobs.append(Job("<stdin>", None, _forced(project, [], roles)))
     for role in roles:
         _holders(project, role)
-    named = [absolute(each) for each in arguments if each != STDIN]
-    for path in sorted(set(_candidates(project, named) if arguments else _everything(project))):
+    named = {absolute(each) for each in arguments if each != STDIN}
+    matched: set[Mapping] = set()
+    for name, path in sorted((display_path(each), each) for each in _candidates(project, named, bool(arguments))):
+        excluding = [any(glob.matches(path) for glob in policy.options.exclude) for policy in project.policies]
+        mappings = [(i, each) for i, policy in enumerate(project.policies) for each in policy.coverage.mappings(path)]
+        matched.update(each for _, each in mappings)
+        mappings = [(index, each) for index, each in mappings if not excluding[index]]
         is_schema = any(policy.coverage.is_schema(path) for policy in project.policies)
-        if roles and (not is_schema or path in named):
-            selection.jobs.append(Job(path, _forced(project, path, roles)))
-        elif not roles and (duties := _mapped(project, path)):
-            selection.jobs.append(Job(path, duties))
-        elif not is_schema:
-            selection.uncovered.append(path)
-    if not arguments and not roles:
-        selection.notes += _unmatched(project, selection.jobs)
+        if any(excluding) and not mappings:
+            selection.excluded += 1
+        elif roles and (path in named or (not is_schema and (arguments or mappings or is_sql(path.name)))):
+            selection.jobs.append(Job(name, path, _forced(project, mappings, roles)))
+        elif not roles and (duties := _mapped(project, path, mappings, named=path in named)):
+            selection.jobs.append(Job(name, path, duties))
+        elif not is_schema and (path in named or is_sql(path.name)):
+            selection.uncovered.append(name)
+    for policy in project.policies if not arguments and not roles else ():
+        unmatched = (each.text for each in policy.coverage.queries if each not in matched)
+        selection.notes += [
+            f"{e.place.path}:{e.place.line}: {e} matches no file that can be checked" for e in unmatched
+        ]
     return selection
 
 
-def _everything(project: Project) -> Iterator[Path]:
-    """The SQL files of the project, and those that its policies point at, wherever they are."""
-    yield from _sql_below(project.root)
-    for base in {mapping.glob.base for policy in project.policies for mapping in policy.coverage.queries}:
-        if base.is_file():
-            yield base
-        elif base.is_dir() and base != project.root:
-            yield from (path for path in _sql_below(base) if _mapped(project, path))
-
-
-def _candidates(project: Project, named: Sequence[Path]) -> Iterator[Path]:
+def _candidates(project: Project, named: set[Path], only_named: bool) -> set[Path]:
+    """By default the files of the project, and those that its policies point at, wherever they are."""
     for path in named:
-        if path.is_dir():
-            yield from _sql_below(path)
-        elif path.exists():
-            yield path
-        else:
+        if not path.exists():
             raise SqlPolicyError(f"{display_path(path)}: no such file or folder")
+    bases = {each.glob.base for policy in project.policies for each in policy.coverage.queries}
+    found, walker = set[Path](), Walker()
+    for top in named if only_named else {project.root, *bases}:
+        if top.is_dir():
+            files = (path for path in walker.files(top, is_known) if not _is_dbts_own(project, top, path))
+            is_outside = not only_named and not top.is_relative_to(project.root)
+            found.update(path for path in files if not is_outside or _is_covered(project, path))
+        elif top.exists() and not (only_named and _is_dbts_own(project, top.parent, top)):
+            found.add(top)
+    return found
 
 
-def _sql_below(folder: Path) -> Iterator[Path]:
-    return (path for path in walk(folder, _is_own) if is_sql(path.name))
+def _is_covered(project: Project, path: Path) -> bool:
+    return any(policy.coverage.mappings(path) for policy in project.policies)
 
 
-def _is_own(folder: Path) -> bool:
-    return folder.name not in _FOREIGN and folder.name != ".git" and not (folder / "pyvenv.cfg").exists()
-
-
-def _mapped(project: Project, path: Path) -> tuple[Duty, ...]:
-    duties = (
-        Duty(index, policy.checker.roles.require(role))
-        for index, policy in enumerate(project.policies)
-        for mapping in policy.coverage.mappings(path)
-        for role in mapping.roles
+def _is_dbts_own(project: Project, top: Path, path: Path) -> bool:
+    """A macro is checked where a model calls it. What dbt builds or installs is checked only if it is asked for."""
+    layout = project.layouts.at(path.parent)
+    if not layout:
+        return False
+    return layout.kind_of(path) == "macro" or (
+        project.layouts.is_built(path) and not project.layouts.is_built(top / "_")
     )
-    return tuple(dict.fromkeys(duties))
+
+
+def _mapped(project: Project, path: Path, mappings: list[tuple[int, Mapping]], *, named: bool) -> tuple[Duty, ...]:
+    is_log = kind_of(path) is Kind.LOG
+
+    def duties() -> Iterator[Duty]:
+        for index, each in mappings:
+            yield from (Duty(index, project.policies[index].checker.roles.require(r), each.reading) for r in each.roles)
+            yield from [Duty(index, None, each.reading)] * (is_log and not each.roles)
+        yield from [Duty(0, None)] * (is_log and named and not mappings and len(project.policies) == 1)
+
+    return tuple(dict.fromkeys(duties()))
 
 
 def _holders(project: Project, role: str) -> list[Duty]:
@@ -100,21 +121,14 @@ def _holders(project: Project, role: str) -> list[Duty]:
     return found or [Duty(0, project.policies[0].checker.roles.require(role))]
 
 
-def _forced(project: Project, path: Path | None, roles: Sequence[str]) -> tuple[Duty, ...]:
+def _forced(project: Project, mappings: list[tuple[int, Mapping]], roles: Sequence[str]) -> tuple[Duty, ...]:
     """Where several policies have the role, those that cover the file decide."""
     duties: list[Duty] = []
     for role in roles:
         holders = _holders(project, role)
-        covering = [each for each in holders if path and project.policies[each.policy].coverage.mappings(path)]
+        covering = [each._replace(reading=own.reading) for each in holders for i, own in mappings if i == each.policy]
         if len(holders) > 1 and not covering:
             names = enumerated([display_path(project.policies[each.policy].path) for each in holders])
             raise SqlPolicyError(f"{names} each have a role {role}; choose one with --policy")
         duties += covering or holders
     return tuple(dict.fromkeys(duties))
-
-
-def _unmatched(project: Project, jobs: Sequence[Job]) -> Iterator[str]:
-    for policy in project.policies:
-        for glob, text, _ in policy.coverage.queries:
-            if not any(job.path and glob.matches(job.path) for job in jobs):
-                yield f"{text.place.path}:{text.place.line}: {text} matches no file that can be checked"

@@ -22,6 +22,7 @@ class Caller(NamedTuple):
     names: tuple[str, ...]
     settings: Settings
     path: SearchPath
+    catalog: Catalog
 
 
 @dataclass(slots=True)
@@ -52,14 +53,14 @@ class Checker:
                 self._callers = {}
             settings = self.roles.settings(names)
             path = SearchPath.of(self.roles.catalog, settings.search_path, settings.rights)
-            caller = self._callers[key] = Caller(self.roles, names, settings, path)
+            caller = self._callers[key] = Caller(self.roles, names, settings, path, self.roles.catalog)
         return caller
 
 
 def refusals(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
     """Run the statements in one session, in order, and give those that are not allowed."""
     rights = caller.settings.rights
-    session = kind(caller.roles.catalog, caller.settings, caller.path)
+    session = kind(caller.catalog, caller.settings, caller.path)
     for statement in statements:
         analysis = session.run(statement)
         unmet = [

@@ -9,12 +9,21 @@ from sqlpolicy.policy.document import Table, Text
 from sqlpolicy.policy.validation import listed
 
 
+class Reading(NamedTuple):
+    """How the files of an entry under `queries` are read."""
+
+    placeholders: frozenset[str] | None = None
+    sql_fields: tuple[str, ...] = ()
+    role_field: str = "role"
+
+
 class Mapping(NamedTuple):
     """One path of an entry under `queries`."""
 
     glob: Glob
     text: Text
     roles: tuple[Text, ...]
+    reading: Reading
 
 
 @dataclass(slots=True)
@@ -41,7 +50,12 @@ def read_queries(folder: Path, section: list[Table] | None) -> list[Mapping]:
     mappings = []
     for entry in section or ():
         roles = (*listed(entry.get("role")), *listed(entry.get("roles")))
-        if not roles:
+        if not roles and "role_field" not in entry:
             raise entry.place.error("an item of `queries` lacks `role`")
-        mappings += [Mapping(Glob(folder, text), text, roles) for text in listed(entry["paths"])]
+        reading = Reading(
+            frozenset(map(str, listed(entry["placeholders"]))) if "placeholders" in entry else None,
+            tuple(map(str, listed(entry.get("sql_field")))),
+            str(entry.get("role_field", "role")),
+        )
+        mappings += [Mapping(Glob(folder, text), text, roles, reading) for text in listed(entry["paths"])]
     return mappings

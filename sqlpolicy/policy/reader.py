@@ -6,15 +6,16 @@ from typing import Any
 
 from sqlpolicy.catalog.builtins import VERSIONS, new_database
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import Role, Schema
-from sqlpolicy.errors import PolicyError, SqlPolicyError
+from sqlpolicy.catalog.objects import Role
+from sqlpolicy.errors import PolicyError, UnreadableError
 from sqlpolicy.paths import Glob, absolute
 from sqlpolicy.policy import declarations, defaults, document, written
 from sqlpolicy.policy.checker import Checker
 from sqlpolicy.policy.coverage import Coverage, read_queries
-from sqlpolicy.policy.document import Table, Text
-from sqlpolicy.policy.migrations import schema_files
+from sqlpolicy.policy.document import Table
 from sqlpolicy.policy.names import unmatched, word
+from sqlpolicy.policy.options import Options, read_options
+from sqlpolicy.policy.replay import replay
 from sqlpolicy.policy.roles import ImportedRoles
 from sqlpolicy.policy.validation import listed, validate
 from sqlpolicy.script.loader import Gap, Loader
@@ -28,6 +29,7 @@ class PolicyFile:
     checker: Checker
     coverage: Coverage
     gaps: list[Gap]
+    options: Options
 
 
 def from_sql(text: str, version: int, search_path: Name | None, database: str | None) -> Checker:
@@ -41,16 +43,24 @@ def from_sql(text: str, version: int, search_path: Name | None, database: str | 
 
 
 def from_file(path: Path) -> PolicyFile:
-    path = absolute(path)
+    try:
+        return _from_file(absolute(path))
+    except UnreadableError as error:
+        raise PolicyError(str(error)) from None
+
+
+def _from_file(path: Path) -> PolicyFile:
     name = display_path(path)
-    root = validate(document.read(_read(path), name), name)
+    root = validate(document.read(read_text(path), name), name)
+    options = read_options(path.parent, root)
     catalog = new_database(int(root.get("server_version", VERSIONS[-1]))).fork()
     if "database" in root:
         catalog.put(replace(catalog.database, name=word(catalog.dialect, root["database"]).name))
     sources = [each if isinstance(each, Table) else {"path": each} for each in listed(root.get("schema"))]
     globs = [Glob(path.parent, each["path"]) for each in sources]
     coverage = Coverage(globs, read_queries(path.parent, root.get("queries")))
-    catalog, gaps = _replay(catalog, sources, coverage)
+    searched = [_names(catalog, each.get("search_path")) for each in sources]
+    catalog, gaps = replay(catalog, [each["path"] for each in sources], searched, coverage)
     home = _names(catalog, root.get("search_path")) or defaults.search_path(catalog)
     declarations.declare_tables(catalog, root.get("tables", {}), home)
     declarations.declare_functions(catalog, root.get("functions", ()), home)
@@ -62,42 +72,8 @@ def from_file(path: Path) -> PolicyFile:
     for text in (role for mapping in coverage.queries for role in mapping.roles):
         if roles.find(text) is None:
             raise unmatched(text, f"unknown role {text}", root["roles"])
-    return PolicyFile(path, Checker(roles), coverage, gaps)
-
-
-def _read(path: Path) -> str:
-    try:
-        return read_text(path)
-    except SqlPolicyError as error:
-        raise PolicyError(str(error)) from None
+    return PolicyFile(path, Checker(roles), coverage, gaps, options)
 
 
 def _names(catalog: Catalog, value: Any) -> Name:
     return tuple(word(catalog.dialect, each).name for each in listed(value))
-
-
-def _replay(catalog: Catalog, sources: list[Any], coverage: Coverage) -> tuple[Catalog, list[Gap]]:
-    gaps: list[Gap] = []
-    done: set[Path] = set()
-    for source, glob in zip(sources, coverage.schema, strict=True):
-        chosen = _names(catalog, source.get("search_path"))
-        for name in chosen:  # as migration tools do with the schema that they are told to use
-            if name != "$user" and not catalog.find(Schema, 0, name):
-                catalog.put(Schema(oid=catalog.new_oid(), name=name))
-        for file in _files(source["path"], glob):
-            if file not in done and coverage.is_schema(file):
-                done.add(file)
-                loader = Loader(catalog, chosen or defaults.search_path(catalog), exact=False)
-                gaps += loader.load(_read(file), display_path(file))
-                catalog = loader.catalog
-    return catalog.fork(), gaps
-
-
-def _files(text: Text, glob: Glob) -> list[Path]:
-    if found := schema_files(glob):
-        return found
-    if glob.base.exists():
-        raise text.place.error(f"{text} holds no SQL files")
-    beside = glob.base.parent.iterdir() if glob.base.parent.is_dir() else ()
-    known = [text.rstrip("/").removesuffix(glob.base.name) + each.name for each in beside]
-    raise unmatched(text, f"{text} does not exist; paths are relative to the policy's folder", known)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlpolicy.errors import PolicyError
+from sqlpolicy.policy.conformance import conforms
 from sqlpolicy.policy.document import Items, Place, Table, Text, text_at
 from sqlpolicy.text import did_you_mean
 
@@ -24,6 +25,8 @@ def validate(document: Any, path: str) -> Table:
     if isinstance(version, Text) and version.isdecimal() and version != "1":
         raise version.place.error(f"this sqlpolicy reads version 1 of the policy format, not {version}")
     _lower_privileges(document)
+    if conforms(document, schema(), schema()["$defs"]):
+        return document
     from jsonschema import Draft202012Validator
 
     faults = [_explain(error, document) for error in Draft202012Validator(schema()).iter_errors(document)]
@@ -81,6 +84,7 @@ def _explain(error: Any, document: Table) -> tuple[bool, Place, str]:
         noun = "privilege" if "select" in choices else label.strip("`")
         if not isinstance(instance, str):
             return False, place, f"{label} must be one of {', '.join(choices)}"
+        noun = "severity" if "warning" in choices else "placeholder style" if "qmark" in choices else noun
         return False, place, f"unknown {noun} {instance}{_choices(instance, choices)}"
     if error.validator == "type":
         kinds = [_NOUNS[each] for each in ([wanted] if isinstance(wanted, str) else wanted) if each in _NOUNS]

@@ -1,14 +1,22 @@
 """JSON, for programs."""
 
 import json
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import TextIO
 
-from sqlpolicy.lint.results import Results
+from sqlpolicy.lint.results import Located, Summary
 from sqlpolicy.policy.findings import Finding
+from sqlpolicy.report.base import Format, JsonList
+
+_NAMES = [field.name for field in fields(Finding)]
 
 
-def write(results: Results, out: TextIO) -> None:
-    names = [field.name for field in fields(Finding)]
-    findings = [{name: getattr(each.finding, name) for name in names} for each in results.found]
-    out.write(json.dumps({"version": 1, "findings": findings, "summary": results.summary()}, indent=2) + "\n")
+class Report(Format):
+    def __init__(self, out: TextIO) -> None:
+        self.items = JsonList(out, '{"version": 1, "findings": [')
+
+    def finding(self, located: Located) -> None:
+        self.items.add(json.dumps({name: getattr(located.finding, name) for name in _NAMES}))
+
+    def close(self, summary: Summary) -> None:
+        self.items.close(f'], "summary": {json.dumps(asdict(summary))}}}')

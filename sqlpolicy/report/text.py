@@ -5,27 +5,27 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 from unicodedata import combining, east_asian_width
 
-from sqlpolicy.lint.results import Located, Results
-from sqlpolicy.text import counted, printable
+from sqlpolicy.lint.results import Located, Summary
+from sqlpolicy.report.base import Format, closing
+from sqlpolicy.text import printable
 
 _STYLES = {"error": "1;31", "warning": "1;33", "strong": "1", "frame": "34", "good": "1;32"}
 
 Paint = Callable[[str, str], str]
 
 
-def write(results: Results, out: TextIO) -> None:
-    paint = _coloured if _wants_colour(out) else _plain
-    for located in results.found:
-        out.writelines(f"{line}\n" for line in (*lines(located, paint), ""))
-    summary = results.summary()
-    style = "error" if summary["errors"] else "warning" if summary["warnings"] else "good"
-    out.write(paint(style, closing(summary)) + "\n")
+class Report(Format):
+    def __init__(self, out: TextIO) -> None:
+        super().__init__(out)
+        self.paint = _coloured if _wants_colour(out) else _plain
 
+    def finding(self, located: Located) -> None:
+        text = "\n".join(lines(located, self.paint))
+        self.out.write(text.replace("##[", "## [") + "\n\n")  # GitHub's runner obeys that anywhere in a line
 
-def closing(summary: dict[str, int]) -> str:
-    outcome = [counted(summary[f"{noun}s"], noun) for noun in ("error", "warning") if summary[f"{noun}s"]]
-    checked = f"{counted(summary['statements'], 'statement')} in {counted(summary['files'], 'file')}"
-    return f"Checked {checked}: {', '.join(outcome) or 'all allowed'}."
+    def close(self, summary: Summary) -> None:
+        style = "error" if summary.errors else "warning" if summary.warnings else "good"
+        self.out.write(self.paint(style, closing(summary)) + "\n")
 
 
 def _wants_colour(out: TextIO) -> bool:

@@ -62,6 +62,8 @@ class Loader(Transactions):
         super().__init__(catalog, Settings(_Installer(catalog, [catalog.existing(Role, BOOTSTRAP)]), search_path))
         self.exact = exact
         self.doubts: list[str] = []
+        self.has_gaps = False
+        """Something that was not followed may have made or dropped what a later statement names."""
 
     def rights_of(self, role: int) -> Rights:
         return _Installer(self.catalog, [self.catalog.existing(Role, role)])
@@ -81,11 +83,22 @@ class Loader(Transactions):
             except RefusedError as error:
                 problem = error.problem
                 at = statement.start if problem.at < 0 or statement.kind == "DoStmt" else statement.base + problem.at
-                raise _error(name, lines, problem, at) from None
+                if not (excuse := self._excuse(problem, data[at : at + 2])):
+                    raise _error(name, lines, problem, at) from None
+                self.doubts.append(excuse)
+            self.has_gaps |= bool(self.doubts)
             gaps += [Gap(name, *lines.position(statement.start), doubt) for doubt in dict.fromkeys(self.doubts)]
             self.doubts.clear()
         drop_objects(self, self.temporary_objects(), cascade=True)
         return gaps
+
+    def _excuse(self, problem: Problem, text: bytes) -> str:
+        """Why a statement that fails here may have worked when its tool ran it. `text` is where it fails."""
+        if self.exact:
+            return ""
+        if problem.rule is rules.SYNTAX_ERROR:
+            return "the statement has a variable, and is left out" * text.startswith((b"${", b"{", b":"))
+        return f"after an earlier gap the statement fails, and is left out: {problem.message}" * self.has_gaps
 
     def _doubt(self, message: str) -> None:
         if self.exact:

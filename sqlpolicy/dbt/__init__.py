@@ -1,0 +1,1 @@
+"""dbt models as SQL, with no warehouse: their templates, and the columns that they give each other."""

@@ -1,0 +1,152 @@
+"""The names that dbt gives a template, for one rendering of one model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any, NoReturn
+
+from sqlpolicy.dbt.macros import Library, Namespace
+from sqlpolicy.dbt.sandbox import RenderError
+from sqlpolicy.sql.dialect import POSTGRES
+
+SCHEMA = "dbt models"
+"""Where the models are taken to be built. No query can mean a real table by it."""
+_HOOKS = ("sql_header", "pre_hook", "pre-hook", "post_hook", "post-hook")
+_NOTHING: Any = object()
+
+
+class Table(dict[str, Any]):
+    """What `ref`, `source` and `this` give. Packages test that it is a mapping with this `metadata`."""
+
+    def __init__(self, name: tuple[str, ...], columns: Callable[["Table"], list[str]]) -> None:
+        schema = name[0] if len(name) > 1 else None
+        super().__init__(schema=schema, identifier=name[-1], name=name[-1], table=name[-1], database=None)
+        self.update(is_cte=False, metadata={"type": "Relation"})
+        self.parts = name
+        self.column_names = lambda: columns(self)
+
+    def __str__(self) -> str:
+        return POSTGRES.spell(self.parts)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.parts)
+
+    def include(self, **_: bool) -> "Table":
+        return self
+
+
+@dataclass(slots=True)
+class Warehouse:
+    """What stands in for the connection."""
+
+    ref: Callable[[str], Table]
+    source: Callable[[str, str, Callable[[str], str]], Table]
+    this: Table
+    schema: str
+    variables: Mapping[Any, Any]
+
+
+@dataclass(slots=True)
+class Run:
+    """One way in which dbt may run a model, and what the template asked about it."""
+
+    target: str
+    incremental: bool
+    asked: set[str] = field(default_factory=set)
+    hooks: list[str] = field(default_factory=list)
+
+
+class _Object:
+    """Its attributes are made on demand. One that it lacks would need the warehouse."""
+
+    def __init__(self, name: str, call: Callable[..., Any] | None = None, /, **makers: Callable[[], Any]) -> None:
+        self._name, self._call, self._makers = name, call, makers
+
+    def __getitem__(self, key: str) -> Any:
+        return self._makers[key]() if key in self._makers else _needs_warehouse(f"{self._name}.{key}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs) if self._call else _needs_warehouse(self._name)
+
+
+def _needs_warehouse(what: str) -> NoReturn:
+    raise RenderError(f"{what} needs the warehouse", "run `dbt compile`, and its manifest is used for this model")
+
+
+def _fail(message: Any) -> NoReturn:
+    raise RenderError(f"it stops with an error: {str(message).strip()[:200]}")
+
+
+class Context:
+    def __init__(self, library: Library, warehouse: Warehouse, run: Run) -> None:
+        self.sandbox = library.sandbox
+        self.warehouse = warehouse
+        self.run = run
+        self.settings: dict[str, Any] = {}
+        self.namespace = Namespace(library, self._base())
+        self.values = self.namespace.values(library.layout.name)
+
+    def text(self, template: str) -> str:
+        """Render a value from a YAML file or from `config`."""
+        return self.sandbox.from_string(template).render(self.values) if "{" in template else template
+
+    def _base(self) -> dict[str, Any]:
+        this, schema = self.warehouse.this, self.warehouse.schema
+        return {
+            "adapter": _Object(
+                "adapter",
+                dispatch=lambda: self.namespace.dispatch,
+                get_columns_in_relation=lambda: _columns,
+                quote=lambda: POSTGRES.quote,
+                type=lambda: lambda: "postgres",
+            ),
+            "config": _Object("config", self._config, get=lambda: self.settings.get),
+            "env_var": self._env_var,
+            "exceptions": {"raise_compiler_error": _fail, "warn": lambda *_: ""},
+            "execute": True,
+            "flags": _Object("flags", FULL_REFRESH=lambda: not self._is_incremental(), WHICH=lambda: "run"),
+            "invocation_id": "0",
+            "is_incremental": self._is_incremental,
+            "log": lambda *_, **__: "",
+            "model": {"name": this["name"], "alias": this["name"], "package_name": ""},
+            "ref": self._ref,
+            "run_started_at": datetime(2000, 1, 1, tzinfo=timezone.utc),
+            "should_full_refresh": lambda: not self._is_incremental(),
+            "source": lambda source_name, table_name: self.warehouse.source(source_name, table_name, self.text),
+            "target": _Object("target", name=self._target, type=lambda: "postgres", schema=lambda: schema),
+            "this": this,
+            "var": self._var,
+            **{name: _Object(name) for name in ("run_query", "statement", "load_result", "load_relation", "graph")},
+        }
+
+    def _ref(self, *names: str, v: Any = None, version: Any = None) -> Table:
+        return self.warehouse.ref(names[-1] if (v or version) is None else f"{names[-1]}_v{v or version}")
+
+    def _is_incremental(self) -> bool:
+        self.run.asked.add("incremental")
+        return self.run.incremental
+
+    def _target(self) -> str:
+        self.run.asked.add("target")
+        return self.run.target
+
+    def _config(self, given: dict[str, Any] | None = None, /, **settings: Any) -> str:
+        self.settings |= given or settings
+        for value in filter(None, map((given or settings).get, _HOOKS)):
+            hooks = value if isinstance(value, list) else [value]
+            self.run.hooks += [str(each["sql"] if isinstance(each, dict) else each) for each in hooks]
+        return ""
+
+    def _var(self, name: str, default: Any = _NOTHING) -> Any:
+        value = self.warehouse.variables.get(name, default)
+        if value is _NOTHING:
+            raise RenderError(f"the variable {name} has no value", "give it one under `dbt: vars:` in the policy")
+        return self.text(value) if isinstance(value, str) and name in self.warehouse.variables else value
+
+    def _env_var(self, name: str, default: Any = _NOTHING) -> Any:
+        """The environment is never read: it holds secrets, and a verdict should not depend on who runs the check."""
+        return str(self._var(name, default))
+
+
+def _columns(relation: Table) -> list[dict[str, str]]:
+    return [{"name": name, "column": name, "quoted": POSTGRES.quote(name)} for name in relation.column_names()]

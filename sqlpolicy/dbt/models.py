@@ -1,0 +1,190 @@
+"""A project's models as one role builds them. Each becomes a table, of which that role is the owner."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import count
+from pathlib import Path
+
+from sqlpolicy.access.analyzer import Analyzer
+from sqlpolicy.access.expressions import settled
+from sqlpolicy.access.names import Names
+from sqlpolicy.access.scope import UNKNOWN, Scope
+from sqlpolicy.catalog.acl import USABLE_SCHEMA
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Analysis
+from sqlpolicy.catalog.objects import Column, Relation, Schema
+from sqlpolicy.catalog.types import SCALAR, Fields
+from sqlpolicy.dbt import rendering
+from sqlpolicy.dbt.context import SCHEMA, Table, Warehouse
+from sqlpolicy.dbt.layout import Layout
+from sqlpolicy.dbt.macros import Library
+from sqlpolicy.dbt.manifest import Manifest
+from sqlpolicy.dbt.sandbox import RenderError, Sandbox, typed
+from sqlpolicy.errors import UnreadableError
+from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.options import DbtOptions
+from sqlpolicy.problems import NOWHERE, RefusedError
+from sqlpolicy.saved import script
+from sqlpolicy.saved.document import Document, Saved
+from sqlpolicy.saved.style import Style
+from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
+from sqlpolicy.sql.postgres.statements import encode
+from sqlpolicy.text import read_text
+
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+_EXACT = Style(frozenset(("none",)))
+
+
+@dataclass(slots=True)
+class _Model:
+    document: Document = field(default_factory=Document)
+    upstream: dict[str, None] = field(default_factory=dict)
+
+
+class Models:
+    def __init__(self, layout: Layout, options: DbtOptions, caller: Caller, builds: Callable[[Path], bool]) -> None:
+        """`builds` tells whether a model's file is this role's."""
+        self.layout = layout
+        self.options = options
+        self.caller = caller
+        self.builds = builds
+        self.library = Library(layout, Sandbox())
+        catalog = caller.roles.catalog.fork()
+        self.schemas = catalog.all(Schema)
+        self.schema = catalog.put(Schema(oid=catalog.new_oid(), name=SCHEMA, acl=USABLE_SCHEMA))
+        self.base = catalog
+        self.oids = count(catalog.next_oid)
+        catalog.next_oid += 1_000_000
+        self.models: dict[Path, _Model] = {}
+        self.tables: dict[Path, Relation | None] = {}
+        """None where its columns are not known."""
+
+    def read(self, path: Path) -> tuple[Document, Catalog]:
+        """A file's SQL, and a catalog that has the models which it names."""
+        model = self._model(path)
+        unknown = [name for name in model.upstream if not self._table(self.layout.nodes[name])]
+        if unknown and model.document.statements and not model.document.statements[0].problem:
+            first = model.document.statements[0]
+            refusal = Saved.unanalyzable(f"the columns of the model {unknown[0]} are not known", first.snippet)
+            refusal.suppressions = first.suppressions
+            return Document([[refusal]], model.document.suppressions), self.base
+        catalog = self._catalog(model)
+        if own := self._table(path):
+            catalog.put(own)
+        return model.document, catalog
+
+    def _catalog(self, model: _Model) -> Catalog:
+        catalog = self.base.fork()
+        for table in filter(None, (self.tables.get(self.layout.nodes[name]) for name in model.upstream)):
+            catalog.put(table)
+        return catalog
+
+    # Rendering
+
+    @cached_property
+    def _manifest(self) -> Manifest | None:
+        path = self.options.manifest or self.layout.folders["built"][0] / "manifest.json"
+        return Manifest(path) if self.options.manifest or path.is_file() else None
+
+    def _model(self, path: Path) -> _Model:
+        if path not in self.models:
+            model = self.models[path] = _Model()
+            for sql in self._sql(path, model) if path.suffix.lower() not in (".csv", ".py") else ():
+                model.document.add(sql)
+        return self.models[path]
+
+    def _sql(self, path: Path, model: _Model) -> list[Document]:
+        source = rendering.with_plain_line_ends(encode(read_text(path))[0])
+        ref = partial(self._ref, model)
+        variables = self.layout.variables | {name: typed(value) for name, value in self.options.variables.items()}
+        home = self.base.get(Schema, self.caller.path.creation or 0)
+        this = Table((SCHEMA, path.stem), self._column_names)
+        warehouse = Warehouse(ref, partial(self._source, model), this, home.name if home else "public", variables)
+        try:
+            rendered = rendering.render(self.library, warehouse, source, self.options.targets)
+            return [script.read(each, _EXACT) for each in (*rendered.variants, *rendered.hooks)]
+        except RefusedError as error:
+            model.upstream.clear()
+            if compiled := self._manifest and self._manifest.compiled(path, source, ref):
+                return [script.read(compiled, _EXACT)]
+            refusal = Saved.refused(error.problem, source)
+            refusal.suppressions = script.read(source, _EXACT).suppressions
+            return [Document([[refusal]], refusal.suppressions)]
+
+    def _real(self, name: tuple[str, ...]) -> Relation | None:
+        return Names(self.base, self.caller.path, Analysis()).find((Relation,), name, NOWHERE)
+
+    def _ref(self, model: _Model, name: str) -> Table:
+        """Where the schema has a seed, or a model that another role builds, the policy's grants on it count."""
+        path = self.layout.nodes.get(name)
+        if not path or path.suffix.lower() == ".csv" or not self.builds(path):
+            names = ((name,), *((schema.name, name) for schema in self.schemas))
+            if real := next((each for each in names if self._real(each)), None if path else (name,)):
+                return Table(real, self._column_names)
+        model.upstream[name] = None
+        return Table((SCHEMA, name), self._column_names)
+
+    def _source(self, model: _Model, source: str, table: str, render: Callable[[str], str]) -> Table:
+        name = tuple(map(render, self.layout.sources.get((source, table), (source, table))))
+        seed = self.layout.nodes.get(name[1])
+        if seed and seed.suffix.lower() == ".csv" and not self._real(name):
+            return self._ref(model, name[1])
+        undeclared = (source, table) not in self.layout.sources and not self.base.find(Schema, 0, source)
+        return Table(name[1:] if undeclared else name, self._column_names)
+
+    def _column_names(self, table: Table) -> list[str]:
+        path = self.layout.nodes.get(table.parts[-1]) if table.parts[0] == SCHEMA else None
+        found = self._table(path) if path else self._real(table.parts)
+        if not found:
+            raise RenderError(f"the columns of {table.parts[-1]} are not known")
+        return list(found.by_name)
+
+    # Columns
+
+    def _table(self, wanted: Path) -> Relation | None:
+        """Upstream models first, without recursion: a chain of them can be long. One in a cycle stays unknown."""
+        pending, opened = [wanted], set()
+        while pending:
+            path = pending[-1]
+            if path in self.tables:
+                pending.pop()
+            elif path in opened:
+                self.tables[path] = self._built(path)
+            else:
+                opened.add(path)
+                try:
+                    upstream = [self.layout.nodes[name] for name in self._model(path).upstream]
+                    pending += [each for each in upstream if each not in opened]
+                except UnreadableError:
+                    self.tables[path] = None
+        return self.tables[wanted]
+
+    def _built(self, path: Path) -> Relation | None:
+        try:
+            fields = _seed_fields(path) if path.suffix.lower() == ".csv" else self._fields(self.models[path])
+        except (RefusedError, RecursionError, UnreadableError, csv.Error):
+            return None
+        if fields is None:
+            return None
+        if self.layout.kind_of(path) == "snapshot":
+            fields += tuple((name, SCALAR) for name in _SNAPSHOT_COLUMNS)
+        columns = tuple(Column(number, *each) for number, each in enumerate(fields, 1))
+        owner, oid = self.caller.settings.rights.role, next(self.oids)
+        return Relation(
+            oid=oid, name=path.stem, parent=self.schema.oid, owner=owner, columns=columns, last_number=len(columns)
+        )
+
+    def _fields(self, model: _Model) -> Fields | None:
+        first = next(iter(model.document.statements), None)
+        if not first or first.kind not in QUERIES:
+            return None
+        analyzer = Analyzer(self._catalog(model), self.caller.path, Analysis())
+        outputs = analyzer.query(lower_query(first.kind, first.node), Scope()).columns
+        return None if UNKNOWN in outputs else tuple((each.name, settled(each.type)) for each in outputs)
+
+
+def _seed_fields(path: Path) -> Fields:
+    header = next(csv.reader(read_text(path).splitlines()), [])
+    return tuple((name.strip(), SCALAR) for name in header)

@@ -1,0 +1,96 @@
+"""Stand-ins for the macros that come with dbt, and for a few of its commonest packages.
+
+Each gives SQL that reads what the real macro reads and has its columns. The values do not matter.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Macro = Callable[..., Any]
+
+
+def _template(parameters: str, text: str) -> Macro:
+    """The parameters come by position or by name. One that is left out is NULL."""
+    names = parameters.split()
+
+    def macro(*args: Any, **kwargs: Any) -> str:
+        given = dict(zip(names, args, strict=False)) | kwargs
+        return text.format_map({name: "NULL" if given.get(name) is None else _listed(given[name]) for name in names})
+
+    return macro
+
+
+def _listed(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _listagg(measure: str, delimiter_text: str = "','", order_by_clause: str = "", limit_num: Any = None) -> str:
+    return f"string_agg({measure}, {delimiter_text} {order_by_clause or ''})"
+
+
+def _star(*args: Any, **kwargs: Any) -> str:
+    names = ("from", "relation_alias", "except", "prefix", "suffix")
+    given = dict(zip(names, args, strict=False)) | kwargs
+    left_out: Sequence[str] = [each.lower() for each in given.get("except", ())]
+    alias = f"{given['relation_alias']}." if given.get("relation_alias") else ""
+    prefix, suffix = given.get("prefix", ""), given.get("suffix", "")
+    kept = (name.replace('"', '""') for name in given["from"].column_names() if name.lower() not in left_out)
+    return ", ".join(f'{alias}"{name}" AS "{prefix}{name}{suffix}"' for name in kept)
+
+
+_TYPES = {"string": "text", "timestamp": "timestamp", "float": "float", "numeric": "numeric", "bigint": "bigint"}
+_SPINE = _template(
+    "datepart start_date end_date",
+    "SELECT generate_series(({start_date})::timestamp, ({end_date})::timestamp, '1 day') AS date_{datepart}",
+)
+
+DBT: dict[str, Macro] = {
+    **{f"type_{name}": _template("", sql) for name, sql in (_TYPES | {"int": "integer", "boolean": "boolean"}).items()},
+    **{name: _template("", name) for name in ("except", "intersect")},
+    **{name: _template("expression", f"{name}({{expression}})") for name in ("bool_or", "length")},
+    **{name: _template("field type", "CAST({field} AS {type})") for name in ("cast", "safe_cast")},
+    **{name: _template("", "now()") for name in ("current_timestamp", "current_timestamp_backcompat")},
+    "any_value": _template("expression", "min({expression})"),
+    "array_append": _template("array new_element", "array_append({array}, {new_element})"),
+    "array_concat": _template("array_1 array_2", "array_cat({array_1}, {array_2})"),
+    "array_construct": _template("inputs data_type", "ARRAY[{inputs}]"),
+    "cast_bool_to_text": _template("field", "CAST({field} AS text)"),
+    "concat": _template("fields", "concat({fields})"),
+    "date": _template("year month day", "make_date({year}, {month}, {day})"),
+    "date_spine": _SPINE,
+    "date_trunc": _template("datepart date", "date_trunc('{datepart}', {date})"),
+    "dateadd": _template(
+        "datepart interval from_date_or_timestamp", "{from_date_or_timestamp} + interval '1 day' * ({interval})"
+    ),
+    "datediff": _template("first_date second_date datepart", "(({second_date})::date - ({first_date})::date)"),
+    "escape_single_quotes": lambda expression: str(expression).replace("'", "''"),
+    "hash": _template("field", "md5(CAST({field} AS text))"),
+    "last_day": _template("date datepart", "CAST({date} AS date)"),
+    "listagg": _listagg,
+    "position": _template("substring_text string_text", "position({substring_text} IN {string_text})"),
+    "replace": _template("field old_chars new_chars", "replace({field}, {old_chars}, {new_chars})"),
+    "right": _template("string_text length_expression", "right({string_text}, {length_expression})"),
+    "split_part": _template(
+        "string_text delimiter_text part_number", "split_part({string_text}, {delimiter_text}, {part_number})"
+    ),
+    "string_literal": _template("value", "'{value}'"),
+}
+
+UNINSTALLED: dict[str, dict[str, Macro]] = {
+    "dbt_utils": {
+        "generate_surrogate_key": _template("field_list", "md5(concat({field_list}))"),
+        "group_by": lambda n: f"GROUP BY {', '.join(str(number + 1) for number in range(min(n, 2000)))}",
+        "safe_divide": _template("numerator denominator", "({numerator}) / nullif({denominator}, 0)"),
+        "star": _star,
+    }
+}
+"""Used where `dbt deps` has not been run."""
+
+QUERYING: dict[str, dict[str, Macro]] = {
+    "dbt_utils": {"date_spine": _SPINE},
+    "dbt_date": {
+        "date_spine": _SPINE,
+        "get_base_dates": lambda start_date=None, end_date=None, n_dateparts=None, datepart="day": _SPINE(datepart),
+    },
+}
+"""Used always: the real ones ask the warehouse how many rows to make."""

@@ -1,0 +1,60 @@
+"""What a walk passes over: what git ignores, and what other tools have put there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlpolicy.paths import walk
+
+_FOREIGN = frozenset((".git", "node_modules", "site-packages", "__pycache__"))
+
+Rules = tuple[tuple[int, Any], ...]
+"""The .gitignore files that apply in a folder, innermost first. Each comes with the depth of its own folder."""
+
+
+class Walker:
+    def __init__(self) -> None:
+        self._rules = cache(self._read)
+
+    def _read(self, folder: Path) -> Rules:
+        is_top = folder.parent == folder or (folder / ".git").exists()
+        outer = () if is_top else self._rules(folder.parent)
+        if _ignores(outer, folder, "/"):  # it is walked only where it was asked for by name
+            outer = ()
+        try:
+            lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        except OSError:
+            return outer
+        from pathspec import GitIgnoreSpec
+
+        def is_valid(line: str) -> bool:
+            with suppress(ValueError):
+                return GitIgnoreSpec.from_lines([line]) is not None
+            return False
+
+        try:
+            spec = GitIgnoreSpec.from_lines(lines)
+        except ValueError:  # git passes over a bad pattern
+            spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
+        return ((len(folder.parts), spec), *outer)
+
+    def files(self, top: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
+        found = filter(wanted, walk(top, self._enters))
+        return (path for path in found if not _ignores(self._rules(path.parent), path))
+
+    def _enters(self, folder: Path) -> bool:
+        if folder.name in _FOREIGN or (folder / "pyvenv.cfg").exists():
+            return False
+        return not _ignores(self._rules(folder.parent), folder, "/")
+
+
+def _ignores(rules: Rules, path: Path, ending: str = "") -> bool:
+    for depth, spec in rules:
+        verdict: bool | None = spec.check_file("/".join(path.parts[depth:]) + ending).include
+        if verdict is not None:
+            return verdict
+    return False

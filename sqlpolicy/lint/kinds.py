@@ -1,0 +1,35 @@
+"""The kinds of file that hold SQL."""
+
+from enum import Enum
+from itertools import pairwise
+from pathlib import Path
+
+from sqlpolicy.paths import SQL_SUFFIXES
+from sqlpolicy.sql.postgres.tokens import tokens
+
+
+class Kind(Enum):
+    SQL = SQL_SUFFIXES
+    PYTHON = (".py",)
+    MARKDOWN = (".md", ".markdown", ".mdx")
+    LOG = (".jsonl", ".ndjson")
+
+
+_BY_SUFFIX = {suffix: kind for kind in Kind for suffix in kind.value}
+_JINJA = (b"{{", b"{%", b"{#")
+
+
+def is_known(path: Path) -> bool:
+    return path.suffix.lower() in _BY_SUFFIX
+
+
+def kind_of(path: Path | None) -> Kind:
+    """A file that is asked for by name is SQL, unless its name says otherwise."""
+    return _BY_SUFFIX.get(path.suffix.lower(), Kind.SQL) if path else Kind.SQL
+
+
+def is_template(data: bytes) -> bool:
+    """Whether it has Jinja outside its strings and comments. PostgreSQL has no use for a brace there."""
+    if not any(each in data for each in _JINJA):
+        return False
+    return any(data.startswith(_JINJA, token.start) for token, _ in pairwise(tokens(data)))

@@ -1,0 +1,51 @@
+"""The parts of a policy that steer `lint` and change no verdict of `Policy.check`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlpolicy.paths import Glob, absolute
+from sqlpolicy.policy.document import Table
+from sqlpolicy.policy.names import unmatched
+from sqlpolicy.policy.validation import listed
+from sqlpolicy.rules import RULES, Rule
+
+
+@dataclass(frozen=True, slots=True)
+class DbtOptions:
+    variables: Mapping[str, Any]
+    targets: tuple[str, ...]
+    manifest: Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    exclude: list[Glob]
+    severities: Mapping[str, str]
+    allows_suppressions: bool
+    placeholders: frozenset[str]
+    dbt: DbtOptions
+
+    def severity(self, rule: Rule) -> str:
+        """`error`, `warning` or `off`."""
+        return self.severities.get(rule.id, rule.severity)
+
+
+def read_options(folder: Path, root: Table) -> Options:
+    severities = root.get("severity") or {}
+    for name in severities:
+        if name not in RULES:
+            raise unmatched(name, f"unknown rule {name}", RULES)
+    dbt = root.get("dbt") or {}
+    return Options(
+        [Glob(folder, text) for text in listed(root.get("exclude"))],
+        {str(name): str(value) for name, value in severities.items()},
+        root.get("suppressions") != "forbid",
+        frozenset(map(str, listed(root.get("placeholders")))),
+        DbtOptions(
+            dbt.get("vars") or {},
+            tuple(map(str, listed(dbt.get("targets")))) or ("prod", "dev"),
+            absolute(folder / dbt["manifest"]) if "manifest" in dbt else None,
+        ),
+    )

@@ -1,0 +1,64 @@
+"""Runs the files under a policy's `schema`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.objects import Schema
+from sqlpolicy.errors import PolicyError
+from sqlpolicy.paths import Glob
+from sqlpolicy.policy import defaults, migrations
+from sqlpolicy.policy.coverage import Coverage
+from sqlpolicy.policy.document import Text
+from sqlpolicy.policy.names import unmatched
+from sqlpolicy.script.loader import Gap, Loader
+from sqlpolicy.sql.tree import Name
+from sqlpolicy.text import display_path, read_text
+
+
+def replay(
+    catalog: Catalog, texts: Sequence[Text], search_paths: Sequence[Name], coverage: Coverage
+) -> tuple[Catalog, list[Gap]]:
+    """`texts` and `search_paths` have an item for each glob of the schema."""
+    files: dict[Path, Name] = {}
+    gaps: list[Gap] = []
+    for text, glob, search_path in zip(texts, coverage.schema, search_paths, strict=True):
+        found, programs = migrations.schema_files(glob)
+        if not found:
+            raise _nothing_at(text, glob)
+        gaps += [Gap(display_path(each), 1, 1, "this migration is a program, and is not followed") for each in programs]
+        for file in found:
+            if file not in files and (coverage.is_schema(file) or not glob.matches(file)):
+                files[file] = search_path
+    if not (platform := migrations.platform(list(files))):
+        return _run(catalog, files, gaps)
+    loader = Loader(catalog, defaults.search_path(catalog), exact=False)
+    loader.load(platform, "")
+    try:
+        return _run(loader.catalog, files, gaps)
+    except PolicyError:
+        with suppress(PolicyError):  # the files may make the platform's objects themselves
+            return _run(catalog, files, gaps)
+        raise
+
+
+def _run(catalog: Catalog, files: dict[Path, Name], known: list[Gap]) -> tuple[Catalog, list[Gap]]:
+    catalog, gaps = catalog.fork(), list(known)
+    for file, search_path in files.items():
+        for name in search_path:  # as migration tools do with the schema that they are told to use
+            if name != "$user" and not catalog.find(Schema, 0, name):
+                catalog.put(Schema(oid=catalog.new_oid(), name=name))
+        loader = Loader(catalog, search_path or defaults.search_path(catalog), exact=False)
+        loader.has_gaps = bool(gaps)
+        gaps += loader.load(migrations.forward(read_text(file)), display_path(file))
+        catalog = loader.catalog
+    return catalog.fork(), gaps
+
+
+def _nothing_at(text: Text, glob: Glob) -> PolicyError:
+    if glob.base.exists():
+        return text.place.error(f"{text} holds no SQL files")
+    beside = glob.base.parent.iterdir() if glob.base.parent.is_dir() else ()
+    known = [text.rstrip("/").removesuffix(glob.base.name) + each.name for each in beside]
+    return unmatched(text, f"{text} does not exist; paths are relative to the policy's folder", known)
