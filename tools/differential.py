@@ -5,9 +5,12 @@ Each disagreement is saved as a script for psql. The exit status is 1 if there i
 
 import argparse
 from collections import Counter
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from random import Random
+
+from psycopg.errors import InsufficientPrivilege
 
 from tests.generate import world
 from tests.support import differential
@@ -31,7 +34,12 @@ def main():
                 break
             rng = Random(seed)
             made = world.everything(rng)
-            with oracle(server, made.sql) as asked:
+            with ExitStack() as stack:
+                try:
+                    asked = stack.enter_context(oracle(server, made.sql))
+                except InsufficientPrivilege:  # a materialized view is filled through a view whose owner lacks a grant
+                    counts["schemas that the server rejects"] += 1
+                    continue
                 comparison = differential.Comparison(asked, made, server.version)
                 for _ in range(PER_WORLD):
                     comparison.try_one(rng)

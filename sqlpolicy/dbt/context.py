@@ -23,7 +23,7 @@ class Table(dict[str, Any]):
         super().__init__(schema=schema, identifier=name[-1], name=name[-1], table=name[-1], database=None)
         self.update(is_cte=False, metadata={"type": "Relation"})
         self.parts = name
-        self.column_names = lambda: columns(self)
+        self.column_names: Callable[[], list[str]] = lambda: columns(self)
 
     def __str__(self) -> str:
         return POSTGRES.spell(self.parts)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sqlpolicy import rules
 from sqlpolicy.dbt.layout import Layout
+from sqlpolicy.ddl.statements import DDL
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.lint import sessions, sheet
 from sqlpolicy.lint.kinds import Kind, is_template, kind_of
@@ -63,6 +64,8 @@ class Linter:
                 declared = duty.reading.placeholders
                 style = self.style(duty.policy).declaring(policy.options.placeholders if declared is None else declared)
                 document = read(style)
+                if job.path and policy.coverage.is_schema(job.path) and len(document.queries) > 1:
+                    document = _without_definitions(document)
             result.statements = len(document.statements)
             suppressions += document.suppressions
             _judge(own, caller, document, duty, self.project)
@@ -103,6 +106,12 @@ def _read(kind: Kind, path: Path | None, data: bytes, style: Style) -> Document:
 
         return markdown.read(data, style)
     return script.read(Snippet(data), style, psql=path is not None and path.suffix.lower() == ".psql")
+
+
+def _without_definitions(document: Document) -> Document:
+    """sqlc lets one file define tables and then name queries on them. The schema has run the definitions."""
+    first, *named = document.queries
+    return Document([[each for each in first if each.kind not in DDL], *named], document.suppressions)
 
 
 def _judge(own: sheet.Sheet, caller: Caller, document: Document, duty: Duty, project: Project) -> None:

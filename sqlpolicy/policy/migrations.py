@@ -12,7 +12,8 @@ _FLYWAY = re.compile(r"([VUB])(\d+(?:[._]\d+)*)(?:__.*|\.\w+)|R__.*")
 _DOWN_FILE = re.compile(r"(?:.*\.)?(?:down|undo|rollback)(?:\.\w+)|\d+\.undo\..*", re.I)
 _PROGRAM = re.compile(r"(?:V[\d._]+__|\d+_).*(?<!_test)\.(?:go|java|kt|py|js|ts|rb)")
 _SECTION = re.compile(
-    r"^[ \t]*--[ \t]*(?:(?:\+goose|\+migrate)[ \t]+(up|down|statementend)\b|migrate:(up|down)\b|-- create above / drop below).*",
+    r"^[ \t]*--[ \t]*(?:(?:\+goose|\+migrate)[ \t]+(up|down|statementend)\b"
+    r"|migrate:(up|down)\b|-- create above / drop below).*",
     re.I | re.M,
 )
 """The marks of goose, sql-migrate, dbmate and tern. Those tools look for them line by line too."""

@@ -55,6 +55,7 @@ def is_about_access(answer):
 _UNCHECKED = (
     "operator does not exist",
     "(bigint) does not exist",
+    "max(record) does not exist",
     "SELECT DISTINCT ON expressions",
     "must have an alias",
     "there is no unique or exclusion constraint",
