@@ -20,7 +20,7 @@ repos:
         pass_filenames: false
       - id: sqlpolicy
         name: sqlpolicy
-        entry: .venv/bin/sqlpolicy lint examples
+        entry: .venv/bin/sqlpolicy lint
         language: system
         always_run: true
         pass_filenames: false

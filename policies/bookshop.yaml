@@ -53,3 +53,5 @@ queries:
     role: support
   - paths: [../examples/storefront/**]
     role: storefront
+
+exclude: [../tests]

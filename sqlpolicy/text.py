@@ -136,6 +136,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def inert(lines: str) -> str:
+    """GitHub's runner obeys `##[` anywhere in a line of a log, and `::` at its start."""
+    return ("./" if lines.lstrip().startswith("::") else "") + lines.replace("##[", "## [")
+
+
 def printable(text: str) -> str:
     """The text on one line, with an escape for each character that a terminal would obey or hide."""
     if text.isprintable():

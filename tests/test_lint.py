@@ -54,7 +54,7 @@ def test_json_report(repo):
                 "policy_reason": "app is granted SELECT only on id, name, tags and profile",
             }
         ],
-        "summary": {"files": 1, "statements": 1, "errors": 1, "warnings": 0},
+        "summary": {"files": 1, "statements": 1, "errors": 1, "warnings": 0, "ignored": 0, "baselined": 0},
     }
 
 

@@ -19,7 +19,7 @@ from sqlpolicy.lint.selection import STDIN, select
 from sqlpolicy.paths import absolute
 from sqlpolicy.report.base import Format
 from sqlpolicy.rules import RULES
-from sqlpolicy.text import counted, display_path, printable
+from sqlpolicy.text import counted, display_path, inert, printable
 
 FORMATS = ("text", "json", "github", "sarif", "gitlab", "junit", "markdown")
 """Each is a module of `sqlpolicy.report`."""
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _note(text: str) -> None:
-    sys.stderr.write(f"sqlpolicy: note: {printable(text)}\n")
+    sys.stderr.write(inert(f"sqlpolicy: note: {printable(text)}\n"))
 
 
 def _format(name: str, out: TextIO) -> Format:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from sqlpolicy import __version__
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.text import printable
+from sqlpolicy.text import inert, printable
 
 _COMMANDS = {
     "lint": "check SQL files against the policy",
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    sys.stderr.writelines(f"sqlpolicy: {printable(line).replace('##[', '## [')}\n" for line in message.split("\n"))
+    sys.stderr.writelines(inert(f"sqlpolicy: {printable(line)}\n") for line in message.split("\n"))
     return 2
 
 

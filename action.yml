@@ -1,0 +1,108 @@
+name: sqlpolicy
+description: Check SQL against role grants, with no database.
+branding: {icon: shield, color: blue}
+
+inputs:
+  paths:
+    description: Files or folders, one to a line. By default the whole project.
+    default: ""
+  policy:
+    description: The policy file. By default sqlpolicy.yaml, or else each policies/*.yaml.
+    default: ""
+  role:
+    description: Check as these roles, one to a line, whatever the policy maps the files to.
+    default: ""
+  baseline:
+    description: The baseline file. By default the project's sqlpolicy-baseline.json, if it has one.
+    default: ""
+  working-directory:
+    description: The folder to run in. The other paths count from it.
+    default: "."
+  sarif-file:
+    description: Also write a SARIF report to this file.
+    default: ""
+  fail-on-errors:
+    description: With false, findings do not fail the step. A check that cannot be made still does.
+    default: "true"
+  python:
+    description: The Python, 3.10 or later, to install sqlpolicy with.
+    default: python3
+
+outputs:
+  errors:
+    description: The number of errors.
+    value: ${{ steps.lint.outputs.errors }}
+  warnings:
+    description: The number of warnings.
+    value: ${{ steps.lint.outputs.warnings }}
+  exit-code:
+    description: 0 when clean, 1 when errors were found, 2 when the check could not be made.
+    value: ${{ steps.lint.outputs.exit-code }}
+  json-file:
+    description: The path of the JSON report.
+    value: ${{ steps.lint.outputs.json-file }}
+  sarif-file:
+    description: The path of the SARIF report, if one was written.
+    value: ${{ steps.lint.outputs.sarif-file }}
+
+runs:
+  using: composite
+  steps:
+    - id: lint
+      shell: bash
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_POLICY: ${{ inputs.policy }}
+        INPUT_ROLE: ${{ inputs.role }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_FAIL_ON_ERRORS: ${{ inputs.fail-on-errors }}
+        INPUT_PYTHON: ${{ inputs.python }}
+      run: |
+        if [[ $INPUT_FAIL_ON_ERRORS != true && $INPUT_FAIL_ON_ERRORS != false ]]; then
+          echo "::error::fail-on-errors must be true or false"
+          exit 2
+        fi
+        cd -- "${INPUT_WORKING_DIRECTORY:-.}"
+
+        # -I keeps Python from importing a module of the repository that is being checked.
+        home="${RUNNER_TEMP:-${TMPDIR:-/tmp}}/sqlpolicy"
+        [[ -d $home ]] || "$INPUT_PYTHON" -I -m venv "$home"
+        python="$home/bin/python"
+        [[ -x $python ]] || python="$home/Scripts/python"
+        if [[ $(cat "$home/source" 2>/dev/null) != "$GITHUB_ACTION_PATH" ]]; then
+          "$python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          echo "$GITHUB_ACTION_PATH" >"$home/source"
+        fi
+
+        out=$(mktemp -d "$home/run.XXXXXX")
+        arguments=(--format github "--report=json=$out/report.json" "--report=markdown=$out/summary.md")
+        [[ -z $INPUT_POLICY ]] || arguments+=("--policy=$INPUT_POLICY")
+        [[ -z $INPUT_BASELINE ]] || arguments+=("--baseline=$INPUT_BASELINE")
+        if [[ -n $INPUT_SARIF_FILE ]]; then
+          mkdir -p -- "$(dirname -- "$INPUT_SARIF_FILE")"
+          arguments+=("--report=sarif=$INPUT_SARIF_FILE")
+        fi
+        while IFS= read -r line; do [[ -z $line ]] || arguments+=("--role=$line"); done <<<"$INPUT_ROLE"
+        arguments+=(--)
+        while IFS= read -r line; do [[ -z $line ]] || arguments+=("$line"); done <<<"$INPUT_PATHS"
+
+        status=0
+        "$python" -I -m sqlpolicy lint "${arguments[@]}" </dev/null || status=$?
+
+        echo "exit-code=$status" >>"$GITHUB_OUTPUT"
+        if ((status > 1)) || [[ ! -f $out/report.json ]]; then
+          printf '## sqlpolicy\n\nThe check could not be made. The log of the step says why.\n' >>"$GITHUB_STEP_SUMMARY"
+          echo "::error title=sqlpolicy::The check could not be made. The log of the step says why."
+          exit 2
+        fi
+        cat "$out/summary.md" >>"$GITHUB_STEP_SUMMARY"
+        "$python" -I - "$out/report.json" "$INPUT_SARIF_FILE" >>"$GITHUB_OUTPUT" <<'EOF'
+        import json, os, sys
+        report, sarif = sys.argv[1:]
+        summary = json.load(open(report, encoding="utf-8"))["summary"]
+        print(f"errors={summary['errors']}\nwarnings={summary['warnings']}\njson-file={report}")
+        print(f"sarif-file={sarif and os.path.abspath(sarif).splitlines()[0]}")
+        EOF
+        [[ $INPUT_FAIL_ON_ERRORS == false ]] || exit "$status"
