@@ -17,7 +17,7 @@ PROJECT = {
             schema: "{{ var('home') }}"
             tables: [{name: people, identifier: users}, {name: orders}]
     """,
-    "models/stg_people.sql": "{{ config(materialized='view') }}\nSELECT id, name AS label FROM {{ source('app', 'people') }}",
+    "models/stg_people.sql": "{{ config(a='b') }}\nSELECT id, name AS label FROM {{ source('app', 'people') }}",
     "seeds/regions.csv": "\ufeffcode,name\nx,y\n",
     "macros/own.sql": """
         {% macro pick(column) %}{{ return(adapter.dispatch('pick')(column)) }}{% endmacro %}
@@ -65,7 +65,7 @@ def test_clean(repo, model):
         ("{{ config(pre_hook=['TABLE payroll']) }} SELECT 1", "1:4 table-denied"),
         ("SELECT name FROM {{ ref('stg_people') }}", "1:8 unknown-column"),
         ("SELECT 1 FROM {{ ref('nowhere') }}", "1:15 unknown-table"),
-        ("SELECT 1 FROM {{ ref('m') }}", "1:1 unanalyzable"),
+        ("SELECT * FROM {{ ref('m') }}", "1:1 unanalyzable"),
         ("SELECT 1\n{% if %}", "2:1 unanalyzable"),
         ("SELECT 1,\n  {{ missing }}", "2:3 unanalyzable"),
         ("SELECT {{ var('missing') }}", "1:8 unanalyzable"),

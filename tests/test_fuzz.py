@@ -1,5 +1,6 @@
 """Mangled input: our own lexing agrees with the server's parser, and nothing ends in a traceback."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from random import Random
@@ -8,8 +9,12 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 
 from sqlpolicy import Policy, PolicyError
+from sqlpolicy.policy.conformance import conforms
+from sqlpolicy.policy.document import read
+from sqlpolicy.policy.validation import schema
 from sqlpolicy.sql.postgres import native, nodes, tokens
 from sqlpolicy.sql.postgres.native import ParseError
 from sqlpolicy.sql.postgres.statements import psql_statements
@@ -120,3 +125,41 @@ def test_yaml_soup_is_a_policy_or_a_policy_error(tmp_path_factory, text):
     with suppress(PolicyError):
         Policy.load(path)
         assert "roles" in text
+
+
+def test_the_quick_test_of_a_policy_agrees_with_jsonschema():
+    example = (Path(__file__).parent.parent / "policies/bookshop.yaml").read_text(encoding="utf-8")
+    validator, answers = Draft202012Validator(schema()), set()
+
+    @settings(max_examples=400)
+    @given(rngs)
+    def agrees(rng):
+        with suppress(PolicyError):
+            document = read(mangled(rng, example, YAML_PIECES), "")
+            answers.add(valid := validator.is_valid(document))
+            assert conforms(document, schema(), schema()["$defs"]) == valid
+
+    agrees()
+    assert answers == {True, False}
+
+
+@pytest.mark.parametrize("suffix", ["sql", "psql", "py", "md", "jsonl"])
+def test_a_mangled_file_gets_findings_inside_it(repo, suffix):
+    sql = "-- name: A :one\n SELECT ssn , tags[:a] FROM users WHERE id = %s AND name = ? \\gset\n -- name: b\n TABLE é"
+    text = {
+        "py": f"q = {sql!r} \nc . execute ( q , 1 )",
+        "md": f"> ```sql\n> {sql} \n```",
+        "jsonl": json.dumps({"sql": sql}),
+    }
+    pieces = [*SQL_PIECES, *YAML_PIECES, "{{", "}}", "{% if", "%}", "\\copy", "\\set", "sqlc.embed(", "-- sqlpolicy:"]
+    repo.usual()
+
+    @settings(max_examples=200)
+    @given(rngs)
+    def lint(rng):
+        data = mangled(rng, text.get(suffix, sql), pieces).encode()
+        lines = [*data.splitlines(), b""]
+        for each in repo.write({f"q/a.{suffix}": data}).report()["findings"]:
+            assert 1 <= each["column"] <= len(lines[each["line"] - 1]) + 1
+
+    lint()

@@ -52,7 +52,8 @@ LAYOUTS = {
 
 
 def project(repo, files, schema="db", sql="SELECT a, c, b FROM t"):
-    policy = f"version: 1\nschema: [{schema}]\nroles: {{app: {{grants: {{t: [select]}}}}}}\nqueries: [{{paths: q.sql, role: app}}]"
+    policy = f"version: 1\nschema: [{schema}]\n"
+    policy += "roles: {app: {grants: {t: [select]}}}\nqueries: [{paths: q.sql, role: app}]"
     return repo.write({"sqlpolicy.yaml": policy, "q.sql": sql, **{f"db/{name}": text for name, text in files.items()}})
 
 

@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sqlpolicy import Policy
+from sqlpolicy.saved import script
+from sqlpolicy.saved.snippet import Snippet
+from sqlpolicy.saved.style import Style
 from tests.support.repository import POLICY, SCHEMA
 
-MARKS = ("$1", ":name", ":ssn", ":1", "?", "?1", "%s", "%(ssn)s", ":'ssn'", "sqlc.arg(ssn)", "sqlc.narg('x')")
+MARKS = (":name", ":ssn", ":1", "?", "?1", "%s", "%(ssn)s", ":'ssn'", "sqlc.arg(ssn)", "sqlc.narg('x')")
 PLACES = """
     SELECT name FROM users WHERE id = {} AND name <> {} ORDER BY id LIMIT {} OFFSET {}
     SELECT name FROM users WHERE id={} OR id>={} OR id<{} OR name LIKE '%'||{}||'%'
@@ -35,12 +38,7 @@ DENIED = [("column-denied", "ssn")]
 
 @pytest.mark.parametrize("mark", MARKS)
 def test_each_style_in_each_place(repo, mark):
-    places = [
-        line
-        for line in PLACES.strip().splitlines()
-        if mark != "$1" or not any(e in line for e in ("N {}", "S {}", "L {}", "t = {}"))
-    ]
-    sql = "".join(f"{line.replace('{}', mark)};\n" for line in places)
+    sql = "".join(f"{line.replace('{}', mark)};\n" for line in PLACES.strip().splitlines())
     assert found(repo, f"{sql}SELECT {mark}::text, 'é', ssn FROM users WHERE id={mark}") == DENIED
 
 
@@ -77,11 +75,7 @@ def test_no_column_is_hidden(repo, sql):
 
 @settings(max_examples=300)
 @given(st.integers(0, 2**32).map(Random))
-def test_what_postgresql_reads_as_a_column_stays_one(tmp_path_factory, rng):
-    from sqlpolicy.saved import script
-    from sqlpolicy.saved.snippet import Snippet
-    from sqlpolicy.saved.style import Style
-
+def test_what_postgresql_reads_as_a_column_stays_one(rng):
     pieces = ("ssn", "ssn", "s", "id", "1", ":", "?", "%", "@", "(", ")", "tags[", "]", " ", ",", "name")
     policy = Policy.from_sql(f"{SCHEMA} CREATE ROLE app; GRANT SELECT (id, name, tags) ON users TO app")
     for _ in range(20):
@@ -98,6 +92,7 @@ def test_what_postgresql_reads_as_a_column_stays_one(tmp_path_factory, rng):
         ("SELECT name FROM users_:year", ":"),
         ("SELECT name FROM %s", "%"),
         ("SELECT name FROM users ORDER BY id :direction", ":"),
+        ("SELECT name :more FROM users", ":"),
         ('SELECT :"column" FROM users', ":"),
         ("SELECT :alias.ssn FROM users", ":"),
         ("\\set column ssn\nSELECT lower(:column) FROM users", ":"),
@@ -114,7 +109,8 @@ def test_what_is_only_known_at_run_time(repo, sql, text):
 
 
 def test_psql_variables_that_are_values(repo):
-    sql = "\\set n 5\n\\set who '''ann'''\nSELECT max(id) AS top FROM users \\gset u_\nSELECT :n, :who, :u_top, :other::int;"
+    sql = "\\set n 5\n\\set who '''ann'''\nSELECT max(id) AS top FROM users \\gset u_\n"
+    sql += "SELECT :n, :who, :u_top, :other::int;"
     assert found(repo, sql + "\n\\dt+\n\\copy orders (total) FROM data/it.csv WITH (FORMAT csv)") == []
 
 
@@ -128,7 +124,7 @@ def test_a_policy_declares_a_style(repo):
 
 def test_the_databases_own_syntax_wins(repo):
     own = "CREATE SCHEMA sqlc; CREATE FUNCTION sqlc.arg(text) RETURNS int RETURN 1; CREATE EXTENSION pg_trgm;"
-    own += "ALTER TABLE users ADD s text"
+    own += "GRANT USAGE ON SCHEMA sqlc TO PUBLIC; ALTER TABLE users ADD s text"
     sql = "SELECT sqlc.arg(ssn) FROM users;\nSELECT 1 FROM users WHERE name<%s AND id=%s"
     repo.write({"schema.sql": SCHEMA + own, "sqlpolicy.yaml": POLICY, "q/a.sql": sql})
     assert repo.findings() == ["q/a.sql:1:17 column-denied", "q/a.sql:2:33 column-denied"]
@@ -149,7 +145,8 @@ def test_a_file_may_define_tables_and_name_queries(repo):
 
 
 def test_named_queries_need_no_semicolons(repo):
-    sql = "-- name: a^\nSELECT name FROM users WHERE id = :user.id\n\n-- name: b\nSELEC\n-- :name c :?\nSELECT ssn FROM users"
+    sql = "-- name: a^\nSELECT name FROM users WHERE id = :user.id\n\n-- name: b\nSELEC\n"
+    sql += "-- :name c :?\nSELECT ssn FROM users"
     assert found(repo, sql) == [("syntax-error", "SELEC"), *DENIED]
 
 

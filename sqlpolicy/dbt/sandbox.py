@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, nodes, pass_context
@@ -84,7 +85,11 @@ class Sandbox(SandboxedEnvironment):
 
     def render(self, template: Template, source: Snippet, values: dict[str, Any]) -> Snippet:
         """The source's own text keeps its place. What an expression gives stands at that expression."""
-        own = {text for _, kind, text in self.lex(source.data.decode()) if kind == "data" and text.strip()}
+        tokens = (each for each in self.lex(source.data.decode()) if not each[1].startswith(("comment", "raw")))
+        runs = (
+            [each[2] for each in run] for is_data, run in groupby(tokens, lambda each: each[1] == "data") if is_data
+        )
+        own = {text: run for run in runs if (text := "".join(run)).strip()}  # Jinja joins text across a comment
 
         def parts() -> Iterator[Snippet]:
             at = size = 0
@@ -93,9 +98,10 @@ class Sandbox(SandboxedEnvironment):
                 if (size := size + len(data) + 10) > limits.BYTES:
                     raise RenderError(f"it gives more than {limits.BYTES:,} bytes")
                 if text in own:
-                    start = _next(source.data, data, at)
-                    at = start + len(data)
-                    yield source.part(start, at)
+                    for piece in map(str.encode, own[text]):
+                        start = _next(source.data, piece, at)
+                        at = start + len(piece)
+                        yield source.part(start, at)
                 elif text.strip():
                     at = _next(source.data, b"{{", at) + 1
                     yield Snippet.at(data, source.locate(at - 1))

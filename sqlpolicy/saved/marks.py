@@ -26,6 +26,7 @@ _PLAIN = frozenset((b"", *b"= < > <= >= <> != + - * / || -> ->> #> #>> @> <@ && 
 """Operators that may touch a placeholder, as in `id=%s`, which the scanner reads as the operator `=%`."""
 _SHIPPED = frozenset(b"<@ ?- ?|| ?~ ?<@ ?@>".split())
 _VALUE_WORDS = (b"end", b"null", b"true", b"false", b"user", b"session_user", b"system_user", b"default")
+_AFTER_A_VALUE = (b"between", b"escape", b"preceding", b"following")
 _CONSTANTS = STRINGS | {*map(token_kind, ("ICONST", "FCONST", "BCONST", "XCONST", "PARAM")), CLOSE, ord("]")}
 
 
@@ -104,7 +105,8 @@ def _mark(
     elif declared:
         sure = True
     elif name == "qmark" and following >= 0 and tokens[following].is_word and found.end() == token.end:
-        sure = not is_operator and words[following].decode() in POSTGRES.reserved and (offset > 0 or not after_value)
+        no_column = words[following].decode() in POSTGRES.reserved or words[following] in _AFTER_A_VALUE
+        sure = not is_operator and no_column and (offset > 0 or not after_value)
     else:
         sure = not is_operator and (offset > 0 or not after_value)
     before = word[:offset] or words[index - 1]

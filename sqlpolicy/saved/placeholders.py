@@ -8,7 +8,8 @@ from sqlpolicy.saved.marks import Mark
 from sqlpolicy.saved.snippet import Edit, Snippet
 from sqlpolicy.saved.style import Style
 from sqlpolicy.sql.postgres import nodes
-from sqlpolicy.sql.postgres.statements import Statement, parse_one
+from sqlpolicy.sql.postgres.native import Node
+from sqlpolicy.sql.postgres.statements import parse_one
 from sqlpolicy.sql.postgres.tokens import code_tokens
 
 _TRIES = 100
@@ -42,8 +43,11 @@ def parse(snippet: Snippet, kinds: list[int], style: Style) -> list[Saved]:
             values[doubtful[-1]] = doubtful[-1].value
         else:
             break
-    for mark, value in values.items():
-        if _is_a_name(data, mark, style) or (value == _STRING and any(map(_sets_search_path, parsed))):
+    tree = [node for each in parsed for node in nodes.descendants(each.node)] if values else []
+    sets_path = any(str(node.get("name")).lower() == "search_path" and "args" in node for node in tree)
+    typed = {filled.locate(node["arg"]["ParamRef"]["location"]) for node in tree if _is_typed_literal(node)}
+    for mark in values:
+        if sets_path or _is_a_name(data, mark, style) or (mark.start in typed and not _may_be_a_string(data, mark)):
             return [_stands_for_a_name(snippet, mark)]
     return [Saved.of(each, snippet.edited(edits)) for each in parsed]
 
@@ -53,8 +57,10 @@ def _may_be_a_string(data: bytes, mark: Mark) -> bool:
     return mark.before in _BEFORE_A_STRING or data.startswith(b":'", mark.start)
 
 
-def _sets_search_path(statement: Statement) -> bool:
-    return any(str(node.get("name")).lower() == "search_path" for node in nodes.descendants(statement.node))
+def _is_typed_literal(node: Node) -> bool:
+    """Unlike the server, libpg_query takes `date $1` as it takes `date '...'`."""
+    parameter = node["arg"].get("ParamRef") if "typeName" in node and "arg" in node else None
+    return parameter is not None and nodes.position(node["typeName"]) < nodes.position(parameter)
 
 
 def _is_a_name(data: bytes, mark: Mark, style: Style) -> bool:

@@ -72,7 +72,7 @@ class _Reader:
         name = last_name(call.func)
         given = [
             *call.args[name in _RUN_THE_SECOND :],
-            *(each.value for each in call.keywords if each.arg in _KEYWORDS),
+            *(each.value for each in call.keywords if each.arg in (*_KEYWORDS, None)),
         ]
         runs = name in _RUN.split() or name in _RUN_THE_SECOND
         if not given or not (runs or name in _MAY_RUN.split()) or (name == "text" and not self._is_sqlalchemy(call)):
