@@ -92,7 +92,7 @@ def test_updating_some_files_keeps_the_others(repo):
 
 
 def test_a_baseline_of_version_1_still_matches(repo):
-    entry = {"path": "q/a.sql", "fingerprint": "FINGERPRINT", "count": 1}
+    entry = {"path": "q/a.sql", "fingerprint": "cad8d5ff885bf873a228", "count": 1}
     repo.usual({"q/a.sql": BAD, "sqlpolicy-baseline.json": json.dumps({"version": 1, "findings": [entry]})})
     assert repo.findings() == []
 

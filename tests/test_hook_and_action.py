@@ -105,7 +105,7 @@ def action(repo, published, runner, tmp_path_factory):
 def test_the_action(repo, action):
     awkward = ["q/$(touch ran) *.sql", "-x 'y\".sql"]
     shadows = {f"db api/{name}.py": "open('ran', 'w')" for name in ("yaml", "json", "venv", "pip", "sqlpolicy")}
-    repo.usual({name: "SELECT ssn FROM users" for name in awkward} | {"q/fine.sql": "SELECT 1"})
+    repo.usual(dict.fromkeys(awkward, "SELECT ssn FROM users") | {"q/fine.sql": "SELECT 1"})
     for path in list(repo.path.iterdir()):
         (repo.path / "db api").mkdir(exist_ok=True)
         path.rename(repo.path / "db api" / path.name)

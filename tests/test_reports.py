@@ -22,7 +22,8 @@ def report(repo):
 def test_github(report):
     first, *others, last = report("github").splitlines()
     assert first.startswith(
-        "::error file=q/a%2C b%3A 100%25 é%0A%3A%3Ax ## [y].sql,line=1,endLine=1,col=8,endColumn=11,title=column-denied::"
+        "::error file=q/a%2C b%3A 100%25 é%0A%3A%3Ax ## [y].sql,line=1,endLine=1,col=8,endColumn=11,"
+        "title=column-denied::"
     )
     assert "%0Apolicy: sqlpolicy.yaml:8: " in first
     assert [each.split()[0] for each in others] == ["::error", "::error", "::warning"]
