@@ -23,20 +23,16 @@ def join(r: Resolver, node: tree.Join, left: list[Source], right: list[Source], 
     at = right[0].at if right[0].at >= 0 else left[0].at
     merged, rest = _merge(r, node, _columns(r, left), _columns(r, right), at)
     result = Source(node.alias.name if node.alias else None, at, merged + rest)
+    shared = [Source(node.using_alias, at, merged)] if node.using_alias else []
+    check_names(r, sources, shared)
     if node.alias:
         renamed = Source(node.alias.name, at, rename(r, result, node.alias))
         renamed.locks = [lock for source in sources for lock in source.locks]
         renamed.hidden = [each for source in sources for each in (*source.hidden, source)]
         return [renamed]
-    for source in sources:
+    for source in sources + shared:
         source.bare = False
-    sources = [source for source in sources if source.name or source.locks]
-    if node.using_alias:
-        shared = Source(node.using_alias, at, merged)
-        shared.bare = False
-        check_names(r, sources, [shared])
-        sources.append(shared)
-    return [*sources, result]
+    return [*(source for source in sources if source.name or source.locks), *shared, result]
 
 
 def _columns(r: Resolver, side: list[Source]) -> list[Output]:

@@ -64,6 +64,11 @@ def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
         # The server takes the alias of USING for the source, and shows or hides that in place of the join.
         sources[-2].bare = True
         scopes[tree.Match.TARGET] = Scope(outer, [*sources[:-2], sources[-1], target])
+    elif len(sources) > 1:  # it hides a join, but not the names of the tables in it
+        inner = [each.copy(each.name) for each in sources if each.name]
+        for each in inner:
+            each.bare = False
+        scopes[tree.Match.TARGET] = Scope(outer, [*inner, target])
     for when in node.whens:
         scope = scopes[when.match]
         r.optional(when.condition, scope)

@@ -47,15 +47,14 @@ def is_about_access(answer):
     """Whether the error is one that sqlpolicy claims to foresee."""
     if answer.code == _DENIED:
         return "violates row-level security" not in answer.message
-    if answer.code in ("42883", "42P10", "42601", "42809"):
+    if answer.code == "42883":  # the schema's own functions take these arguments, and a search path can hide them
+        return answer.message.endswith(("(integer) does not exist", "() does not exist"))
+    if answer.code in ("42P10", "42601", "42809"):
         return not any(each in answer.message for each in _UNCHECKED)
     return not answer.code.startswith(_ON_ROWS + _ON_TYPES)
 
 
 _UNCHECKED = (
-    "operator does not exist",
-    "(bigint) does not exist",
-    "max(record) does not exist",
     "SELECT DISTINCT ON expressions",
     "must have an alias",
     "there is no unique or exclusion constraint",

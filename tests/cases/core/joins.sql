@@ -48,3 +48,6 @@ SELECT sku FROM users u, orders o JOIN items i ON i.order_id = id
 
 -- needs: SELECT (id) ON orders; SELECT (id) ON users; SELECT (name) ON users
 SELECT name FROM users u LEFT JOIN orders o ON o.id = u.id
+
+-- refused: 42712 table name "users" specified more than once
+SELECT 1 FROM (users JOIN countries USING (country) AS users) j

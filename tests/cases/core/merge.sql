@@ -19,3 +19,7 @@ MERGE INTO hr.users h USING (users JOIN countries USING (country) AS j) ON true 
 
 -- needs: DELETE ON items; SELECT (region) ON countries; SELECT (score) ON hr.reviews; SELECT (sku) ON items; USAGE ON SCHEMA hr
 MERGE INTO items USING (countries AS items JOIN hr.reviews ON score = 1) ON sku = region WHEN MATCHED THEN DELETE
+
+-- refused: 42P09 table reference "users" is ambiguous
+-- versions: 17-18
+MERGE INTO hr.users USING (users JOIN countries ON true) ON true WHEN NOT MATCHED BY SOURCE THEN UPDATE SET salary = users.id
