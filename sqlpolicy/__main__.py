@@ -1,4 +1,4 @@
-from sqlpolicy.cli.main import main
+from sqlpolicy.cli.main import start
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(start())

@@ -99,6 +99,7 @@ class _Reader:
         self.types = {
             each.name: each.type for each in catalog.all(o.DataType) if each.parent in (home, o.SYSTEM_SCHEMA)
         }
+        self.acl = cache(self._acl)
         self.known_fields: dict[str, Fields] = {"": ()}
 
     def rows(self, section: str) -> list[list[Any]]:
@@ -130,7 +131,7 @@ class _Reader:
             self.known_fields[text] = tuple((name, self.type(type_)) for name, type_ in pairs)
         return self.known_fields[text]
 
-    def acl(self, kind: str, text: str) -> Acl:
+    def _acl(self, kind: str, text: str) -> Acl:
         grants = [grant for grant in DEFAULT_ACLS[kind].grants if grant.grantee == OWNER]
         for privilege, grantee in (each.split(":") for each in text.split()):
             role = self.catalog.find(o.Role, 0, grantee)

@@ -18,6 +18,7 @@ from sqlpolicy.catalog.objects import (
     Part,
     Relation,
     Routine,
+    Schema,
 )
 from sqlpolicy.catalog.types import RECORD, Fields, Type
 from sqlpolicy.sql.dialect import Dialect
@@ -53,6 +54,8 @@ class Catalog:
         self.implicit_casts = casts
         self.next_oid = FIRST_USER_OID
         self.revision = 0
+        self.schemas_stamp = object()
+        """Replaced whenever a schema changes."""
         self.has_operators = False
         self.has_casts = False
         """These two say whether it has any beyond those that the server ships."""
@@ -208,6 +211,7 @@ class Catalog:
                 self._users[oid] += (item.oid,)
         self.has_operators |= isinstance(item, Operator)
         self.has_casts |= isinstance(item, Conversion)
+        self.schemas_stamp = object() if isinstance(item, Schema) else self.schemas_stamp
         return item
 
     def remove(self, oid: int) -> None:
@@ -217,6 +221,7 @@ class Catalog:
             key = old.space, old.parent, old.name
             self._names[key] = tuple(each for each in self._names[key] if each is not old)
             self._objects[oid] = ()
+            self.schemas_stamp = object() if isinstance(old, Schema) else self.schemas_stamp
 
     def fill(self, items: list[Object]) -> None:
         """Add the server's own objects to an empty catalog, in less time than `put` takes."""

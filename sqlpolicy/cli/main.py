@@ -1,6 +1,7 @@
 """Parses the command line, and turns every failure into a message and an exit code."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -16,6 +17,14 @@ _COMMANDS = {
     "rules": "explain the rules that findings name",
 }
 """Each is a module of this package with `configure` and `run`. Only the one that is asked for is imported."""
+
+
+def start() -> int:
+    """The entry point of the process, which may tune the interpreter as a library must not."""
+    gc.set_threshold(200_000, 50, 1000)  # most of what is made lives to the end, and little of the rest is cyclic
+    code = main()
+    gc.freeze()  # spares the collection at exit
+    return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -39,6 +39,8 @@ class State:
     loading = False
     exact = True
     """The schema's own grants are the policy."""
+    last_path: tuple[object, object, SearchPath | None] = None, None, None
+    """With the settings and the schemas that it was worked out from."""
 
     def __init__(self, catalog: Catalog, settings: Settings) -> None:
         self.catalog = catalog
@@ -60,7 +62,11 @@ class State:
 
     @property
     def path(self) -> SearchPath:
-        return SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights)
+        settings, stamp, path = self.last_path
+        if path is None or settings is not self.settings or stamp is not self.catalog.schemas_stamp:
+            path = SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights)
+            self.last_path = self.settings, self.catalog.schemas_stamp, path
+        return path
 
     @property
     def names(self) -> Analyzer:

@@ -38,18 +38,13 @@ class Session(Transactions):
     def __init__(self, catalog: Catalog, settings: Settings, path: SearchPath) -> None:
         """`path` is what the settings come to in this catalog."""
         super().__init__(catalog, settings)
-        self._first_path = path
+        self.last_path = settings, catalog.schemas_stamp, path
         self.prepared: dict[str, Node] = {}
         self.cursors: set[str] = set()
         self.depth = 0
         """How many bodies the statement at hand lies in."""
         self.called: set[object] = set()
         self.shapes: dict[str, object] = {}
-
-    @property
-    def path(self) -> SearchPath:
-        unchanged = self.catalog is self.initial.catalog and self.settings is self.initial.settings
-        return self._first_path if unchanged else super().path
 
     def run(self, statement: Statement) -> Analysis:
         """What the statement needs, with all that it sets off. Its effects are kept for the statements after it."""
