@@ -45,6 +45,8 @@ def lint(repo, model, **more):
         "SELECT id " + PEOPLE + " {% if is_incremental() %} WHERE id > (SELECT max(id) FROM {{ this }}) {% endif %}",
         "{{ config(post_hook='ANALYZE {{ this }}') }} SELECT '{{ env_var('HOME', 'x') }}' {# ssn #}",
         "SELECT date_day FROM ({{ dbt_utils.date_spine('day', \"'2020-01-01'\", 'now()') }}) s",
+        "{{ dbt_utils.union_relations([ref('regions'), source('app', 'people')], exclude=['ssn']) }}",
+        "SELECT {{ modules.re.sub('x', '', 'naxme') }}, '{{ modules.datetime.date(2020, 1, 2) }}' " + PEOPLE,
         "-- sqlpolicy: ignore[unanalyzable] reviewed\n{{ run_query('x') }}",
     ],
 )
@@ -62,6 +64,7 @@ def test_clean(repo, model):
         ("SELECT id " + PEOPLE + "\n{% if is_incremental() %}\nWHERE ssn = ''{% endif %}", "3:7 column-denied"),
         ("SELECT id {% if target.name != 'prod' %}\n, ssn {% endif %}" + PEOPLE, "2:3 column-denied"),
         ("SELECT {{ dbt_utils.star(source('app', 'people')) }} " + PEOPLE, "1:8 column-denied"),
+        ("{{ dbt_utils.union_relations([ref('regions'), source('app', 'people')]) }}", "1:1 column-denied"),
         ("{{ config(pre_hook=['TABLE payroll']) }} SELECT 1", "1:4 table-denied"),
         ("SELECT name FROM {{ ref('stg_people') }}", "1:8 unknown-column"),
         ("SELECT 1 FROM {{ ref('nowhere') }}", "1:15 unknown-table"),

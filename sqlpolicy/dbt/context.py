@@ -1,8 +1,9 @@
 """The names that dbt gives a template, for one rendering of one model."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import Any, NoReturn
 
 from sqlpolicy.dbt.macros import Library, Namespace
@@ -12,6 +13,10 @@ from sqlpolicy.sql.dialect import POSTGRES
 SCHEMA = "dbt models"
 """Where the models are taken to be built. No query can mean a real table by it."""
 _HOOKS = ("sql_header", "pre_hook", "pre-hook", "post_hook", "post-hook")
+_MODULES = {
+    "datetime": {"date": date, "datetime": datetime, "timedelta": timedelta},
+    "re": {"sub": re.sub, "match": re.match, "search": re.search, "findall": re.findall},
+}
 _NOTHING: Any = object()
 
 
@@ -109,6 +114,7 @@ class Context:
             "is_incremental": self._is_incremental,
             "log": lambda *_, **__: "",
             "model": {"name": this["name"], "alias": this["name"], "package_name": ""},
+            "modules": _MODULES,
             "ref": self._ref,
             "run_started_at": datetime(2000, 1, 1, tzinfo=timezone.utc),
             "should_full_refresh": lambda: not self._is_incremental(),
@@ -148,5 +154,8 @@ class Context:
         return str(self._var(name, default))
 
 
-def _columns(relation: Table) -> list[dict[str, str]]:
-    return [{"name": name, "column": name, "quoted": POSTGRES.quote(name)} for name in relation.column_names()]
+def _columns(relation: Table) -> list[_Object]:
+    def column(name: str) -> _Object:
+        return _Object("a column", name=lambda: name, column=lambda: name, quoted=lambda: POSTGRES.quote(name))
+
+    return list(map(column, relation.column_names()))

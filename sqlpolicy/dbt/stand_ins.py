@@ -6,6 +6,8 @@ Each gives SQL that reads what the real macro reads and has its columns. The val
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sqlpolicy.sql.dialect import POSTGRES
+
 Macro = Callable[..., Any]
 
 
@@ -36,6 +38,26 @@ def _star(*args: Any, **kwargs: Any) -> str:
     prefix, suffix = given.get("prefix", ""), given.get("suffix", "")
     kept = (name.replace('"', '""') for name in given["from"].column_names() if name.lower() not in left_out)
     return ", ".join(f'{alias}"{name}" AS "{prefix}{name}{suffix}"' for name in kept)
+
+
+def _union_relations(
+    relations: Sequence[Any],
+    column_override: Any = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    source_column_name: str | None = "_dbt_source_relation",
+    where: str | None = None,
+) -> str:
+    wanted, left_out = ({each.lower() for each in names} for names in (include, exclude))
+    own = [each.column_names() for each in relations]
+    found = dict.fromkeys(name for names in own for name in names)
+    kept = [name for name in found if name.lower() not in left_out and (not wanted or name.lower() in wanted)]
+    selects = []
+    for relation, names in zip(relations, own, strict=True):
+        items = [f"'' AS {source_column_name}"] * bool(source_column_name)
+        items += [f"{POSTGRES.quote(name) if name in names else 'NULL'} AS {POSTGRES.quote(name)}" for name in kept]
+        selects.append(f"(SELECT {', '.join(items)} FROM {relation} WHERE {where or 'true'}\n)")
+    return " UNION ALL ".join(selects)
 
 
 _TYPES = {"string": "text", "timestamp": "timestamp", "float": "float", "numeric": "numeric", "bigint": "bigint"}
@@ -87,10 +109,10 @@ UNINSTALLED: dict[str, dict[str, Macro]] = {
 """Used where `dbt deps` has not been run."""
 
 QUERYING: dict[str, dict[str, Macro]] = {
-    "dbt_utils": {"date_spine": _SPINE},
+    "dbt_utils": {"date_spine": _SPINE, "union_relations": _union_relations},
     "dbt_date": {
         "date_spine": _SPINE,
         "get_base_dates": lambda start_date=None, end_date=None, n_dateparts=None, datepart="day": _SPINE(datepart),
     },
 }
-"""Used always: the real ones ask the warehouse how many rows to make."""
+"""Used always: the real ones ask the warehouse for a count of rows, or for types."""
