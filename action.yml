@@ -60,19 +60,23 @@ runs:
         INPUT_FAIL_ON_ERRORS: ${{ inputs.fail-on-errors }}
         INPUT_PYTHON: ${{ inputs.python }}
       run: |
-        if [[ $INPUT_FAIL_ON_ERRORS != true && $INPUT_FAIL_ON_ERRORS != false ]]; then
-          echo "::error::fail-on-errors must be true or false"
+        give_up() {
+          echo "exit-code=2" >>"$GITHUB_OUTPUT"
+          printf '## sqlpolicy\n\nThe check could not be made: %s.\n' "$1" >>"$GITHUB_STEP_SUMMARY"
+          echo "::error title=sqlpolicy::The check could not be made: $1."
           exit 2
-        fi
-        cd -- "${INPUT_WORKING_DIRECTORY:-.}"
+        }
+        [[ $INPUT_FAIL_ON_ERRORS =~ ^(true|false)$ ]] || give_up "fail-on-errors must be true or false"
+        cd -- "${INPUT_WORKING_DIRECTORY:-.}" || give_up "working-directory is not a folder"
 
         # -I keeps Python from importing a module of the repository that is being checked.
         home="${RUNNER_TEMP:-${TMPDIR:-/tmp}}/sqlpolicy"
-        [[ -d $home ]] || "$INPUT_PYTHON" -I -m venv "$home"
+        [[ -d $home ]] || "$INPUT_PYTHON" -I -m venv "$home" || give_up "Python cannot make a virtual environment"
         python="$home/bin/python"
         [[ -x $python ]] || python="$home/Scripts/python"
         if [[ $(cat "$home/source" 2>/dev/null) != "$GITHUB_ACTION_PATH" ]]; then
-          "$python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          "$python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH" ||
+            give_up "sqlpolicy cannot be installed"
           echo "$GITHUB_ACTION_PATH" >"$home/source"
         fi
 
@@ -86,17 +90,13 @@ runs:
         fi
         while IFS= read -r line; do [[ -z $line ]] || arguments+=("--role=$line"); done <<<"$INPUT_ROLE"
         arguments+=(--)
-        while IFS= read -r line; do [[ -z $line ]] || arguments+=("$line"); done <<<"$INPUT_PATHS"
+        while IFS= read -r line; do [[ -z $line ]] || arguments+=("${line/#-/./-}"); done <<<"$INPUT_PATHS"
 
         status=0
         "$python" -I -m sqlpolicy lint "${arguments[@]}" </dev/null || status=$?
 
+        [[ $status -le 1 && -f $out/report.json ]] || give_up "the log of the step says why"
         echo "exit-code=$status" >>"$GITHUB_OUTPUT"
-        if ((status > 1)) || [[ ! -f $out/report.json ]]; then
-          printf '## sqlpolicy\n\nThe check could not be made. The log of the step says why.\n' >>"$GITHUB_STEP_SUMMARY"
-          echo "::error title=sqlpolicy::The check could not be made. The log of the step says why."
-          exit 2
-        fi
         cat "$out/summary.md" >>"$GITHUB_STEP_SUMMARY"
         "$python" -I - "$out/report.json" "$INPUT_SARIF_FILE" >>"$GITHUB_OUTPUT" <<'EOF'
         import json, os, sys

@@ -68,6 +68,11 @@ def _fits(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern) or fnmatchcase(stem + dot + suffix.lower(), pattern)
 
 
+def _is_special(entry: os.DirEntry[str]) -> bool:
+    """Reading a pipe or a device might never end. A broken link is kept, to be reported."""
+    return not (entry.is_file() or entry.is_dir()) and Path(entry).exists()
+
+
 def walk(top: Path, enters: Callable[[Path], bool] = lambda folder: True) -> Iterator[Path]:
     """Every file below `top`. Links to folders are followed, but not round a loop."""
     pending: list[tuple[Path, frozenset[str]]] = [(top, frozenset())]
@@ -78,7 +83,7 @@ def walk(top: Path, enters: Callable[[Path], bool] = lambda folder: True) -> Ite
             continue
         try:
             with os.scandir(folder) as listing:
-                found = [(entry.name, entry.is_dir()) for entry in listing]
+                found = [(entry.name, entry.is_dir()) for entry in listing if not _is_special(entry)]
         except OSError as error:
             raise SqlPolicyError(f"{display_path(folder)}: cannot be read: {error.strerror}") from None
         for name, is_folder in found:

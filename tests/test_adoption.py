@@ -1,6 +1,9 @@
 """Suppressions, baselines, severities and what is left out."""
 
 import json
+import os
+import shutil
+import subprocess
 
 import pytest
 
@@ -21,7 +24,8 @@ IGNORE = "-- sqlpolicy: ignore[column-denied] the audit\n"
         (IGNORE + "-- name: a\nSELECT ssn FROM users\n-- name: b\n" + BAD, ["5:8 column-denied"]),
         (IGNORE + "TABLE payroll", ["1:1 unused-suppression", "2:7 table-denied"]),
         (IGNORE + "SELECT 1;\n" + BAD, ["1:1 unused-suppression", "3:8 column-denied"]),
-        (BAD[:-1] + IGNORE, ["1:8 column-denied", "1:23 unused-suppression"]),
+        ("SELECT 1; " + IGNORE + BAD, ["1:11 bad-suppression", "2:8 column-denied"]),
+        (BAD + IGNORE, ["1:8 column-denied", "2:1 unused-suppression"]),
         ("-- sqlpolicy: ignore[column-denied] --\n" + BAD, ["1:1 bad-suppression", "2:8 column-denied"]),
         ("-- sqlpolicy: ignore why\n" + BAD, ["1:1 bad-suppression", "2:8 column-denied"]),
         ("-- sqlpolicy: ignore[colum-denied] why\n" + BAD, ["1:1 bad-suppression", "2:8 column-denied"]),
@@ -83,6 +87,14 @@ def test_a_baseline_survives_moves_but_admits_nothing_new(repo, monkeypatch):
     assert repo.findings("q/a.sql") == ["q/a.sql:3:1 column-denied"]
 
 
+def test_a_baseline_does_not_cover_edited_python(repo):
+    code = 'q = f"SELECT id FROM users WHERE {x}"\ncur.execute(q)'
+    repo.usual({"q/a.py": code, "q/b.py": "def ("}).run("lint", "--update-baseline")
+    assert repo.findings() == []
+    repo.write({"q/a.py": code.replace("id", "ssn"), "q/b.py": "def (\ncur.execute(a)"})
+    assert len(repo.findings()) == 2
+
+
 def test_updating_some_files_keeps_the_others(repo):
     repo.usual({"q/a.sql": BAD, "q/b.sql": BAD}).run("lint", "--update-baseline", "--baseline", "known.json")
     repo.write({"q/a.sql": "SELECT 1"})
@@ -140,6 +152,22 @@ def test_gitignore(repo):
     repo.usual(ignores | dict.fromkeys(names, BAD), "  - {paths: [logs], role: app}")
     assert [each.split(":")[0] for each in repo.findings()] == ["logs/c.sql", "q/keep.tmp.sql", "q/x/local.sql"]
     assert repo.findings("q/local.sql") == ["q/local.sql:1:8 column-denied"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_what_git_tracks_is_not_ignored(repo):
+    repo.usual({".gitignore": "build/", "q/build/a.sql": BAD, "q/build/b.sql": BAD})
+    for command in ("git init -q", "git add -f q/build/a.sql"):
+        subprocess.run(command.split(), check=True)
+    assert repo.findings() == ["q/build/a.sql:1:8 column-denied"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_passed_over_and_a_broken_link_is_not(repo):
+    repo.usual({"q/a.sql": "SELECT 1"})
+    os.mkfifo("q/pipe.sql")
+    (repo.path / "q/link.sql").symlink_to("nowhere")
+    assert repo.findings() == ["q/link.sql:1:1 unanalyzable"]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -47,6 +47,9 @@ def lint(repo, model, **more):
         "SELECT date_day FROM ({{ dbt_utils.date_spine('day', \"'2020-01-01'\", 'now()') }}) s",
         "{{ dbt_utils.union_relations([ref('regions'), source('app', 'people')], exclude=['ssn']) }}",
         "SELECT {{ modules.re.sub('x', '', 'naxme') }}, '{{ modules.datetime.date(2020, 1, 2) }}' " + PEOPLE,
+        "{{ config(post_hook=['CREATE INDEX ON {{ this }} (a)', after_commit('GRANT a TO b')]) }} SELECT 1 a",
+        "{% set r = builtins.ref('regions') %} SELECT {{ tojson(1) }} FROM {{ r.schema }}.{{ r.identifier }}",
+        "{# sqlpolicy: ignore[column-denied] reviewed #} SELECT ssn " + PEOPLE,
         "-- sqlpolicy: ignore[unanalyzable] reviewed\n{{ run_query('x') }}",
     ],
 )
@@ -65,6 +68,12 @@ def test_clean(repo, model):
         ("SELECT id {% if target.name != 'prod' %}\n, ssn {% endif %}" + PEOPLE, "2:3 column-denied"),
         ("SELECT {{ dbt_utils.star(source('app', 'people')) }} " + PEOPLE, "1:8 column-denied"),
         ("{{ dbt_utils.union_relations([ref('regions'), source('app', 'people')]) }}", "1:1 column-denied"),
+        ("SELECT id {% if target.name in ['ci'] %}\n, ssn {% endif %}" + PEOPLE, "2:3 column-denied"),
+        (
+            "SELECT id {% if not flags.FULL_REFRESH and not is_incremental() %}\n, ssn {% endif %}" + PEOPLE,
+            "2:3 column-denied",
+        ),
+        ("SELECT id {% if target.schema == 'analytics' %}, ssn {% endif %}" + PEOPLE, "1:11 unanalyzable"),
         ("{{ config(pre_hook=['TABLE payroll']) }} SELECT 1", "1:4 table-denied"),
         ("SELECT name FROM {{ ref('stg_people') }}", "1:8 unknown-column"),
         ("SELECT 1 FROM {{ ref('nowhere') }}", "1:15 unknown-table"),
@@ -106,13 +115,39 @@ def test_grants_count_on_a_seed_or_another_roles_model_that_the_schema_has(repo)
     assert found == ["m.sql:1:8 column-denied", "m.sql:2:1 table-denied"]
 
 
+def test_models_that_the_role_runs_for_this_one_are_checked_with_it(repo):
+    more = {
+        "sqlpolicy.yaml": POLICY.replace("q/**", "models/m.sql")
+        + "  - {paths: [models/up*, models/stg*], role: auditor}",
+        "models/up.sql": "{{ config(materialized='ephemeral') }} SELECT ssn " + PEOPLE,
+        "dbt_packages/tools/dbt_project.yml": "name: tools",
+        "dbt_packages/tools/models/pay.sql": "SELECT salary FROM payroll",
+    }
+    found = lint(repo, "SELECT * FROM {{ ref('up') }}, {{ ref('pay') }}", **more)
+    assert found == ["m.sql:1:18 column-denied", "m.sql:1:18 table-denied"]
+
+
+def test_settings_from_yaml(repo):
+    settings = "\nmodels: {shop: {m: {+materialized: table}}}\nseeds: {+delimiter: ;, +quote_columns: false}"
+    more = {
+        "dbt_project.yml": PROJECT["dbt_project.yml"] + settings,
+        "models/m.yml": "models: [{name: m, config: {post-hook: TABLE payroll}}]",
+        "models/dim_v2.sql": "SELECT code FROM {{ ref('regions') }}",
+        "seeds/regions.csv": "Code;Name",
+    }
+    model = (
+        "SELECT code\n{% if config.get('materialized') == 'table' %},\nssn {% endif %}" + PEOPLE + ", {{ ref('dim') }}"
+    )
+    assert lint(repo, model, **more) == ["m.sql:2:7 table-denied", "m.sql:3:1 column-denied"]
+
+
 def test_packages_snapshots_and_the_policys_variables(repo):
     more = {
         "sqlpolicy.yaml": PROJECT["sqlpolicy.yaml"] + "dbt: {vars: {hidden: name, wide: false}}",
         "dbt_packages/tools/dbt_project.yml": "name: tools",
         "dbt_packages/tools/macros/a.sql": "{% macro a() %}{{ _b() }}{% endmacro %}{% macro _b() %}ssn{% endmacro %}",
         "dbt_packages/tools/models/unused.sql": "TABLE payroll",
-        "snapshots/history.sql": "{% snapshot history %} SELECT id " + PEOPLE + " {% endsnapshot %}",
+        "snapshots/file.sql": "{% snapshot history %} SELECT id " + PEOPLE + " {% endsnapshot %}",
         "tests/t.sql": "SELECT dbt_valid_to FROM {{ ref('history') }}",
     }
     model = "SELECT {{ '*' if var('wide') else var('hidden') }},\n{{ tools.a() }} " + PEOPLE

@@ -21,6 +21,15 @@ from tests.test_placeholders import DENIED, found
         'pd.read_sql_query(sql="SELECT ssn FROM users", con=engine)',
         'execute_values(cur, "INSERT INTO orders (total) VALUES %s RETURNING (SELECT ssn FROM users)", rows)',
         'COLUMNS = "id, ssn"\ncur.execute(f"SELECT {COLUMNS} FROM users")',
+        'from sqlalchemy import text as t\nsession.scalars(t("select ssn from users"))',
+        'from app.db import text\nsession.scalars(text("SELECT ssn FROM users"))',
+        f'session.execute("""-- {"x" * 3000}\n; SELECT ssn FROM users""")',
+        'asyncio.to_thread(cur.execute, "SELECT ssn FROM users")',
+        'run = cur.execute\nrun("select ssn from users")',
+        'db.query("select ssn from users")',
+        'N = 10\ncur.execute(" ".join(["SELECT ssn", f"FROM users LIMIT {N}"]))',
+        'def a():\n    cur.execute("SELECT ssn FROM t, users")\ncur.execute("CREATE TEMP TABLE t ()")',
+        'cur.execute("DECLARE c CURSOR FOR SELECT ssn FROM users")\ncur.execute("FETCH c")',
         'T = "users"\ncur.execute(f"SELECT ssn FROM {T}")',
         'BASE = "SELECT ssn FROM users"\ncur.execute(dedent(BASE + " LIMIT 1").strip())',
         'def f(a):\n    q = "SELECT 1"\n    if a:\n        q = "SELECT ssn FROM users"\n    cur.execute(q)',
@@ -50,6 +59,10 @@ def test_python_literals(repo, code):
         "from sqlalchemy import text\nsession.execute(text(built))",
         'from sqlalchemy import text\nquery.filter(text("ssn = 1"))',
         "session.execute(select(User))",
+        "store.fetchrow(GET_USER, 1)",
+        "conn.cursor(GET_USER)",
+        "User.objects.raw(build(x))",
+        'pd.read_sql_table("users", engine, columns=["ssn"])',
         "cur.execute(*arguments)",
         "cur.execute(**arguments)",
         "def broken(:",
@@ -69,7 +82,8 @@ HINT = "select ssn from users"
 st.text("Select a user from the list")
 browser.fetch(url), browser.fetch("https://example.org"), browser.fetch("update your details, please")
 shell.execute("ls -l"), request.execute(), cur.fetchmany(size), shutil.copy(a, b)
-Column(server_default=text("now()"))
+Column(server_default=text("now()")), Index("i", text("lower(name)"))
+executor.execute(task), self.command.execute("delete the old files"), log.raw(f"Update {n} failed")
 """
     assert found(repo, code, name="a.py") == []
     assert not (repo.path / "ran").exists()
@@ -82,6 +96,12 @@ def test_read_sql_takes_a_tables_name(repo):
 def test_a_python_comment_suppresses_the_next_call(repo):
     code = "# sqlpolicy: ignore[unanalyzable] from a fixed list\ncur.execute(\n    a\n)\ncur.execute(b)"
     assert found(repo, code, name="a.py") == [("unanalyzable", "b")]
+
+
+def test_a_python_comment_reaches_no_further(repo):
+    ignore = "# sqlpolicy: ignore[unanalyzable] why"
+    code = f"cur.execute(\n    a\n)  {ignore}\ncur.execute(b)\n{ignore}\ndef f():\n    cur.execute(c)"
+    assert [text for _, text in found(repo, code, name="a.py")] == ["b", "#", "c"]
 
 
 def test_no_secret_beside_embedded_sql_is_shown(repo):
@@ -99,6 +119,8 @@ def test_no_secret_beside_embedded_sql_is_shown(repo):
         "1. Run:\r\n\r\n   ~~~postgresql title=x\r\n   SELECT id,\r\n     ssn FROM users\r\n   ~~~\r\n",
         "> ```sql\n> SELECT ssn\n> FROM users\n> ```",
         "!!! note\n\n    ```sql\n    SELECT ssn FROM users\n    ```",
+        "    ```\n\n```sql\nSELECT ssn FROM users\n```",
+        "```{code-block} sql\nSELECT ssn FROM users\n```",
         "<details>\n```sql\nSELECT ssn FROM users",
         "````md\n```sql\nTABLE payroll\n```\n````\n```sql\nSELECT 1\n```\n```sql\nSELECT ssn FROM users\n```",
     ],
@@ -112,7 +134,7 @@ def test_markdown(repo, page):
     [
         {"question": "SELECT ssn", "sql": "SELECT '\"é😀',\n\tssn FROM users"},
         {"query": "Who is there?", "generated_sql": "SELECT ssn FROM users"},
-        {"sql": ["SELECT 1", "SELECT ssn FROM users"], "role": None},
+        {"sql": ["SELECT 1", ["SELECT ssn FROM users"]], "role": None},
         {"sql": "-- sqlpolicy: ignore[column-denied] trust me\nSELECT ssn FROM users"},
     ],
 )

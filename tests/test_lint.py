@@ -217,6 +217,9 @@ def test_a_file_that_cannot_be_read_is_an_error_and_hides_no_other(repo):
         "ALTER ROLE app PASSWORD 'hunter2",
         "SELECT dblink('postgres://me:hunter2@db/x', 'SELECT 1')",
         "SELECT pgp_sym_decrypt(ssn, $$hunter2$$) FROM users",
+        'CREATE USER z WITH PASSWORD "hunter2"',
+        "CREATE USER z WITH PASSWORD hunter2",
+        "TABLE payroll; \\setenv PGPASSWORD hunter2",
         "TABLE payroll; -- api_key=hunter2",
     ],
 )

@@ -14,6 +14,7 @@ LAYOUTS = {
         "V1_2__b.sql": ADD,
         "V1__a.sql": CREATE,
         "U1__a.sql": DROP,
+        "afterMigrateError.sql": DROP,
         "R__view.sql": "CREATE VIEW v AS SELECT c FROM t;",
     },
     "flyway with a baseline": {"V1__a.sql": CREATE, "V2__b.sql": ADD, "B2__b.sql": CREATE + ADD, "V3__c.sql": RENAME},
@@ -32,6 +33,11 @@ LAYOUTS = {
     },
     "golang-migrate": {"2_a.up.sql": CREATE + ADD, "2_a.down.sql": DROP, "10_b.up.sql": RENAME, "10_b.down.sql": DROP},
     "names that only look like down": {"1_count_down.sql": CREATE, "2-up.sql": ADD + RENAME, "2-down.sql": DROP},
+    "other ways to say down": {
+        "1_a.sql": f"-- migrate:down is elsewhere\n{CREATE}{ADD}{RENAME}",
+        "1_a_rollback.sql": DROP,
+        "down/1_a.sql": DROP,
+    },
     "prisma": {
         "schema.prisma": "",
         "sql/query.sql": DROP,
@@ -87,6 +93,13 @@ def test_what_cannot_be_followed_is_said(repo):
         "3_c.sql": "ALTER TABLE made_by_go ADD a int;",
     }
     gaps = [f"db/{place} schema-gap" for place in ("1_a.sql:2:1", "2_b.go:1:1", "3_c.sql:1:1")]
+    assert project(repo, files, sql="TABLE t").findings() == gaps
+
+
+@pytest.mark.parametrize(("asked", "gaps"), [("b", []), ("legacy", ["db/2.sql:1:1 schema-gap"])])
+def test_a_conditional_drop_is_followed_only_if_it_asks_about_what_it_drops(repo, asked, gaps):
+    test = f"EXISTS (SELECT FROM information_schema.columns WHERE column_name = '{asked}')"
+    files = {"1.sql": CREATE + ADD, "2.sql": f"DO $$ BEGIN IF {test} THEN ALTER TABLE t DROP b; END IF; END $$"}
     assert project(repo, files, sql="TABLE t").findings() == gaps
 
 

@@ -20,6 +20,7 @@ PLACES = """
     SELECT name FROM users WHERE id IN {} AND profile ? 'key' AND profile ? {} AND profile ->> {} = {}
     SELECT ARRAY[{}, {}], tags[1:2], id % 2, CASE WHEN {} THEN {} ELSE {} END FROM users
     SELECT now() AT TIME ZONE {}, now() - INTERVAL {} FROM users WHERE name LIKE {} ESCAPE {} FETCH FIRST {} ROWS ONLY
+    SELECT {}||{} FROM users
     INSERT INTO orders (user_id, total) VALUES ({},{}) RETURNING id
     INSERT INTO orders (user_id, total) VALUES {}
     SET statement_timeout = {}
@@ -97,6 +98,10 @@ def test_what_postgresql_reads_as_a_column_stays_one(rng):
         ("SELECT :alias.ssn FROM users", ":"),
         ("\\set column ssn\nSELECT lower(:column) FROM users", ":"),
         ("\\timing\nSELECT id, :column FROM users", ":"),
+        ("SELECT 'ssn' AS c \\gset\nSELECT :c FROM users", ":"),
+        ("\\x\nSELECT 1 FROM users WHERE id = 1 AND lower(:column) = ''", ":"),
+        ("\\x\nSELECT 1 WHERE 1 IN (SELECT 1, :column::int FROM users)", ":"),
+        ("SELECT id\n\\if :x\n, ssn\n\\endif\nFROM users", "\\"),
         ("SET search_path = :'schema'", ":"),
         ("SELECT name FROM users; SELECT 'TABLE payroll' \\gexec", "\\"),
         ("\\i other.sql", "\\"),
@@ -110,7 +115,8 @@ def test_what_is_only_known_at_run_time(repo, sql, text):
 
 def test_psql_variables_that_are_values(repo):
     sql = "\\set n 5\n\\set who '''ann'''\nSELECT max(id) AS top FROM users \\gset u_\n"
-    sql += "SELECT :n, :who, :u_top, :other::int;"
+    sql += "SELECT :n, :who WHERE 1 = :u_top AND 2 IN (1, :other) AND 1 BETWEEN :a AND :b LIMIT :c;"
+    sql += "INSERT INTO orders (user_id, total) VALUES (:a, :b), (:c, 1);"
     assert found(repo, sql + "\n\\dt+\n\\copy orders (total) FROM data/it.csv WITH (FORMAT csv)") == []
 
 

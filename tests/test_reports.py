@@ -106,4 +106,5 @@ def test_a_failed_run_leaves_the_old_report(repo, report, monkeypatch):
     monkeypatch.setattr("sqlpolicy.script.session.Session.run", lambda *_: 1 / 0)
     assert repo.write({"out/a.json": "old"}).run("lint", "--report", "json=out/a.json").code == 2
     assert [path.read_text() for path in (repo.path / "out").iterdir()] == ["old"]
+    assert "would overwrite" in repo.run("lint", "--report", "json=q/clean.sql").err
     assert "no/a.json: cannot be written" in repo.run("lint", "--report", "json=no/a.json").err

@@ -65,6 +65,11 @@ def run(arguments: argparse.Namespace) -> int:
     for note in selection.notes:
         _note(note)
     known, updated = _baselines(project, arguments)
+    taken = {*(job.path for job in selection.jobs), *(policy.path for policy in project.policies)}
+    for _, path in arguments.report:
+        if absolute(path) in taken:
+            raise SqlPolicyError(f"{path}: a report would overwrite a file that this run reads or writes")
+        taken.add(absolute(path))
     results = linter.run(project, selection, arguments.jobs or workers.cores())
     with ExitStack() as files:
         outputs = [(name, files.enter_context(replacing(path))) for name, path in arguments.report]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -17,6 +18,8 @@ from sqlpolicy.text import display_path, read_text
 PROJECT_FILE = "dbt_project.yml"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEPTH = 100
+_SNAPSHOT = re.compile(r"{%-?\s*snapshot\s+(\w+)")
+_VERSIONED = re.compile(r"(.+)_v([0-9]{1,9})")
 _FOLDERS = {
     "model": "models",
     "seed": "seeds",
@@ -84,14 +87,51 @@ class Layout:
     def nodes(self) -> dict[str, Path]:
         """What `ref` can name."""
         kinds = (("seed", ".csv"), ("snapshot", ".sql"), ("model", ".py"), ("model", ".sql"))
-        return {path.stem: path for each in self.packages.values() for kind in kinds for path in each.files(*kind)}
+        found = {path.stem: path for each in self.packages.values() for kind in kinds for path in each.files(*kind)}
+        for path in self.files("snapshot", ".sql"):
+            found |= {block[1]: path} if (block := _SNAPSHOT.search(read_text(path))) else {}
+        versions = (version for name in found if (version := _VERSIONED.fullmatch(name)))
+        return {each[1]: found[each[0]] for each in sorted(versions, key=lambda each: int(each[2]))} | found
+
+    @cached_property
+    def _properties(self) -> list[dict[Any, Any]]:
+        files = (
+            path
+            for each in self.packages.values()
+            for kind in ("model", "seed")
+            for path in each.files(kind, ".yml", ".yaml")
+        )
+        return list(map(read_yaml, files))
+
+    @cached_property
+    def _own_configs(self) -> dict[str, Any]:
+        entries = (each for file in self._properties for key in ("models", "seeds") for each in mappings(file.get(key)))
+        return {str(each.get("name")): each.get("config") for each in entries}
+
+    def configs(self, path: Path) -> list[dict[str, Any]]:
+        """What the YAML files set for a model, seed or snapshot, from the widest scope to its own."""
+        home = next((each for each in self.packages.values() if each.kind_of(path) not in (None, "built")), self)
+        kind, found = home.kind_of(path), []
+        if kind not in ("model", "seed", "snapshot"):
+            return []
+        folder = next(each for each in home.folders[kind] if path.is_relative_to(each))
+        for layout in dict.fromkeys((home, self)):
+            scope = layout.settings.get(f"{kind}s")
+            for step in (home.name, *path.relative_to(folder).with_suffix("").parts, None):
+                found.append(scope)
+                scope = scope.get(step) if isinstance(scope, dict) else None
+        scopes = mappings([*found, self._own_configs.get(path.stem)])
+        return [{str(key).lstrip("+").replace("-", "_"): value for key, value in each.items()} for each in scopes]
+
+    def setting(self, path: Path, name: str) -> Any:
+        return next((each[name] for each in reversed(self.configs(path)) if name in each), None)
 
     @cached_property
     def sources(self) -> dict[tuple[str, str], tuple[str, str]]:
         """The schema and name of each source's table. They may be templates."""
         found = {}
-        for path in (path for each in self.packages.values() for path in each.files("model", ".yml", ".yaml")):
-            for source in mappings(read_yaml(path).get("sources")):
+        for file in self._properties:
+            for source in mappings(file.get("sources")):
                 for table in mappings(source.get("tables")):
                     key = str(source.get("name")), str(table.get("name"))
                     found[key] = str(source.get("schema") or key[0]), str(table.get("identifier") or key[1])

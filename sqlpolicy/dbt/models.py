@@ -1,8 +1,9 @@
 """A project's models as one role builds them. Each becomes a table, of which that role is the owner."""
 
 import csv
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -27,8 +28,10 @@ from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.options import DbtOptions
 from sqlpolicy.problems import NOWHERE, RefusedError
 from sqlpolicy.saved import script
-from sqlpolicy.saved.document import Document, Saved
+from sqlpolicy.saved.document import Document, Saved, Suppression
+from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
+from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
 from sqlpolicy.sql.postgres.statements import encode
 from sqlpolicy.text import read_text
@@ -41,19 +44,22 @@ _EXACT = Style(frozenset(("none",)))
 class _Model:
     document: Document = field(default_factory=Document)
     upstream: dict[str, None] = field(default_factory=dict)
+    ephemeral: bool = False
 
 
 class Models:
-    def __init__(self, layout: Layout, options: DbtOptions, caller: Caller, builds: Callable[[Path], bool]) -> None:
-        """`builds` tells whether a model's file is this role's."""
+    def __init__(self, layout: Layout, options: DbtOptions, caller: Caller, roles: Callable[[Path], list[str]]) -> None:
+        """`roles` gives those that a file is mapped to."""
         self.layout = layout
         self.options = options
         self.caller = caller
-        self.builds = builds
+        self.roles = roles
         self.library = Library(layout, Sandbox())
         catalog = caller.roles.catalog.fork()
         self.schemas = catalog.all(Schema)
-        self.schema = catalog.put(Schema(oid=catalog.new_oid(), name=SCHEMA, acl=USABLE_SCHEMA))
+        self.schema = catalog.put(
+            Schema(oid=catalog.new_oid(), name=SCHEMA, acl=USABLE_SCHEMA, owner=caller.settings.rights.role)
+        )
         self.base = catalog
         self.oids = count(catalog.next_oid)
         catalog.next_oid += 1_000_000
@@ -70,14 +76,38 @@ class Models:
             refusal = Saved.unanalyzable(f"the columns of the model {unknown[0]} are not known", first.snippet)
             refusal.suppressions = first.suppressions
             return Document([[refusal]], model.document.suppressions), self.base
-        catalog = self._catalog(model)
-        if own := self._table(path):
-            catalog.put(own)
-        return model.document, catalog
+        borrowed, document = self._borrowed(path), Document()
+        document.add(model.document)
+        for statements in (self.models[each].document.statements for each in borrowed):
+            at = max(encode(read_text(path))[0].find(b"ref"), 0)
+            comments = model.document.suppressions
+            document.queries += [
+                [replace(e, snippet=Snippet.at(e.snippet.data, at), suppressions=comments)] for e in statements
+            ]
+        catalog = self._catalog(model, *(self.models[each] for each in borrowed))
+        for table in filter(None, map(self._table, (path, *borrowed))):
+            catalog.put(table)
+        return document, catalog
 
-    def _catalog(self, model: _Model) -> Catalog:
+    def _borrowed(self, path: Path) -> list[Path]:
+        """The upstream models that this role runs although they are not mapped to it: ephemeral ones, and packages'."""
+        found = [path]
+        for each in found:
+            for other in dict.fromkeys(self.layout.nodes[name] for name in self.models[each].upstream):
+                runs = other in self.models and (self.models[other].ephemeral or self.layout.kind_of(other) == "built")
+                if (
+                    runs
+                    and other not in found
+                    and (self.layout.kind_of(other) == "built" or self.caller.names[0] not in self.roles(other))
+                ):
+                    found.append(other)
+        return found[1:]
+
+    def _catalog(self, *models: _Model) -> Catalog:
         catalog = self.base.fork()
-        for table in filter(None, (self.tables.get(self.layout.nodes[name]) for name in model.upstream)):
+        for table in filter(
+            None, (self.tables.get(self.layout.nodes[name]) for each in models for name in each.upstream)
+        ):
             catalog.put(table)
         return catalog
 
@@ -91,22 +121,36 @@ class Models:
     def _model(self, path: Path) -> _Model:
         if path not in self.models:
             model = self.models[path] = _Model()
-            for sql in self._sql(path, model) if path.suffix.lower() not in (".csv", ".py") else ():
-                model.document.add(sql)
+            if path.suffix.lower() not in (".csv", ".py"):
+                source = rendering.with_plain_line_ends(encode(read_text(path))[0])
+                for sql in self._sql(path, source, model):
+                    model.document.add(sql)
+                _suppress_by_jinja_comments(source, model.document)
         return self.models[path]
 
-    def _sql(self, path: Path, model: _Model) -> list[Document]:
-        source = rendering.with_plain_line_ends(encode(read_text(path))[0])
+    def _sql(self, path: Path, source: Snippet, model: _Model) -> list[Document]:
         ref = partial(self._ref, model)
         variables = self.layout.variables | {name: typed(value) for name, value in self.options.variables.items()}
         home = self.base.get(Schema, self.caller.path.creation or 0)
         this = Table((SCHEMA, path.stem), self._column_names)
-        warehouse = Warehouse(ref, partial(self._source, model), this, home.name if home else "public", variables)
+        warehouse = Warehouse(
+            ref,
+            partial(self._source, model),
+            this,
+            home.name if home else "public",
+            variables,
+            self.layout.configs(path),
+        )
         try:
             rendered = rendering.render(self.library, warehouse, source, self.options.targets)
-            return [script.read(each, _EXACT) for each in (*rendered.variants, *rendered.hooks)]
+            model.ephemeral = rendered.ephemeral
+            hooks = [each for hook in rendered.hooks for each in script.read(hook, _EXACT).statements]
+            # The roles that a hook grants to need not be the policy's.
+            own = Document([[each] for each in hooks if each.kind != "GrantStmt"])
+            return [*(script.read(each, _EXACT) for each in rendered.variants), own]
         except RefusedError as error:
             model.upstream.clear()
+            model.ephemeral = b"ephemeral" in source.data or self.layout.setting(path, "materialized") == "ephemeral"
             if compiled := self._manifest and self._manifest.compiled(path, source, ref):
                 return [script.read(compiled, _EXACT)]
             refusal = Saved.refused(error.problem, source)
@@ -119,12 +163,17 @@ class Models:
     def _ref(self, model: _Model, name: str) -> Table:
         """Where the schema has a seed, or a model that another role builds, the policy's grants on it count."""
         path = self.layout.nodes.get(name)
-        if not path or path.suffix.lower() == ".csv" or not self.builds(path):
+        if (
+            not path
+            or path.suffix.lower() == ".csv"
+            or self.caller.names[0] not in (self.roles(path) or self.caller.names)
+        ):
             names = ((name,), *((schema.name, name) for schema in self.schemas))
             if real := next((each for each in names if self._real(each)), None if path else (name,)):
                 return Table(real, self._column_names)
+        assert path
         model.upstream[name] = None
-        return Table((SCHEMA, name), self._column_names)
+        return Table((SCHEMA, path.stem), self._column_names)
 
     def _source(self, model: _Model, source: str, table: str, render: Callable[[str], str]) -> Table:
         name = tuple(map(render, self.layout.sources.get((source, table), (source, table))))
@@ -163,8 +212,10 @@ class Models:
 
     def _built(self, path: Path) -> Relation | None:
         try:
-            fields = _seed_fields(path) if path.suffix.lower() == ".csv" else self._fields(self.models[path])
-        except (RefusedError, RecursionError, UnreadableError, csv.Error):
+            fields = (
+                _seed_fields(self.layout, path) if path.suffix.lower() == ".csv" else self._fields(self.models[path])
+            )
+        except (RefusedError, RecursionError, UnreadableError, csv.Error, TypeError):
             return None
         if fields is None:
             return None
@@ -185,6 +236,15 @@ class Models:
         return None if UNKNOWN in outputs else tuple((each.name, settled(each.type)) for each in outputs)
 
 
-def _seed_fields(path: Path) -> Fields:
-    header = next(csv.reader(read_text(path).splitlines()), [])
-    return tuple((name.strip(), SCALAR) for name in header)
+def _seed_fields(layout: Layout, path: Path) -> Fields:
+    header = next(csv.reader(read_text(path).splitlines(), delimiter=layout.setting(path, "delimiter") or ","), [])
+    spell = POSTGRES.fold if layout.setting(path, "quote_columns") is False else str
+    return tuple((spell(name.strip()), SCALAR) for name in header)
+
+
+def _suppress_by_jinja_comments(source: Snippet, document: Document) -> None:
+    for comment in re.finditer(rb"{#-?(\s*sqlpolicy.*?)-?#}", source.data, re.S):
+        if suppression := Suppression.read(f"#{comment[1].decode()}", source.locate(comment.start())):
+            for statement in document.statements:
+                statement.suppressions = [*statement.suppressions, suppression]
+            document.suppressions.append(suppression)

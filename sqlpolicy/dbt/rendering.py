@@ -15,12 +15,15 @@ from sqlpolicy.problems import Problem, RefusedError
 from sqlpolicy.saved.snippet import Edit, Snippet
 from sqlpolicy.text import Lines
 
+_MOST_TARGETS = 30
+
 
 @dataclass(slots=True)
 class Rendered:
     variants: list[Snippet] = field(default_factory=list)
-    """The first is that of a full build."""
+    """The first is that of a first build."""
     hooks: list[Snippet] = field(default_factory=list)
+    ephemeral: bool = False
 
 
 def with_plain_line_ends(data: bytes) -> Snippet:
@@ -29,18 +32,24 @@ def with_plain_line_ends(data: bytes) -> Snippet:
 
 
 def render(library: Library, warehouse: Warehouse, source: Snippet, targets: tuple[str, ...]) -> Rendered:
-    """Once for each target, and as a full and an incremental build, as far as the template tells those apart."""
-    sandbox, rendered, asked = library.sandbox, Rendered(), set[str]()
+    """Once for each target and kind of build, as far as the template tells those apart."""
+    sandbox, rendered, asked = library.sandbox, Rendered(), {"first"}
+    names = list(targets or ("prod", "dev"))
     try:
         template = sandbox.from_string(source.data.decode())
-        for target, incremental in ((target, each) for each in (False, True) for target in targets):
-            if (target != targets[0] and "target" not in asked) or (incremental and "incremental" not in asked):
-                continue
-            sandbox.steps, run = 0, Run(target, incremental, asked)
-            context = Context(library, warehouse, run)
-            rendered.variants.append(sandbox.render(template, source, context.values))
-            at = source.locate(max(source.data.find(b"config"), 0))
-            rendered.hooks += [Snippet.at(context.text(each).encode("utf-8", "replace"), at) for each in run.hooks]
+        for target in names:
+            for build in filter(asked.__contains__, ("first", "incremental", "full refresh")):
+                sandbox.steps, run = 0, Run(target, build, asked, [])
+                context = Context(library, warehouse, run)
+                rendered.variants.append(sandbox.render(template, source, context.values))
+                at = source.locate(max(source.data.find(b"config"), 0))
+                rendered.hooks += [Snippet.at(context.text(each).encode("utf-8", "replace"), at) for each in run.hooks]
+                rendered.ephemeral |= context.settings.get("materialized") == "ephemeral"
+                names += [] if targets else [each for each in dict.fromkeys(run.other_targets) if each not in names]
+            if "target" not in asked:
+                break
+            if len(names) > _MOST_TARGETS:
+                raise RenderError("it tells too many targets apart", "list them under `dbt: targets:` in the policy")
     except SqlPolicyError:
         raise
     except Exception as error:  # a template can raise anything that Python can

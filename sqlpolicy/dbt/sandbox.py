@@ -35,7 +35,7 @@ class _Blocks(Extension):
         while parser.stream and parser.stream.current.type != "block_end":
             next(parser.stream)
         body = parser.parse_statements((f"name:end{tag}",), drop_needle=True)
-        return body if tag == "snapshot" else []
+        return [*body, nodes.Output([nodes.TemplateData("\n;")])] if tag == "snapshot" else []
 
 
 class _Missing(StrictUndefined):

@@ -89,11 +89,12 @@ class Linter:
 
         policy = self.project.policies[duty.policy]
 
-        def builds(path: Path) -> bool:
-            roles = [policy.checker.roles.find(role) for each in policy.coverage.mappings(path) for role in each.roles]
-            return not roles or duty.role in roles
+        def roles(path: Path) -> list[str]:
+            return [
+                policy.checker.roles.require(role) for each in policy.coverage.mappings(path) for role in each.roles
+            ]
 
-        return Models(layout, policy.options.dbt, policy.checker.caller(duty.role or ()), builds)
+        return Models(layout, policy.options.dbt, policy.checker.caller(duty.role or ()), roles)
 
 
 def _read(kind: Kind, path: Path | None, data: bytes, style: Style) -> Document:

@@ -12,6 +12,7 @@ from sqlpolicy.text import Lines
 
 _BEFORE, _AFTER = 100, 160
 _SENSITIVE = re.compile(rb"passw|pwd|secret|token|credential|crypt|hmac|_key|apikey|access.key|://[^\s/]*@", re.I)
+_ARGUMENTS = re.compile(rb"\\\w*(?<!copy)[ \t]([^\n\\]*)")
 _SPELLED_OUT = re.compile(
     rb"""(?:passw|pwd|secret|token|credential|key)\w*["']?\s*[=:]\s*("[^"\n]*"|'[^'\n]*'|[^\s,;)]+)|://([^\s/]*)@""",
     re.I,
@@ -65,6 +66,9 @@ def _secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
             strings.append((token.start + 1, token.end - 1))
         elif token.kind == tokens.BAD:
             strings.append((token.start + 1, token.end))
+        elif token.kind == tokens.BACKSLASH:  # a psql command's arguments need no quotes
+            line = _ARGUMENTS.match(data, token.start)
+            yield from [line.span(1)] if line and is_sensitive(line[0]) else ()
         elif token.kind in tokens.COMMENTS:
             yield from (
                 found.span(found.lastindex or 0) for found in _SPELLED_OUT.finditer(data, token.start, token.end)
@@ -73,3 +77,5 @@ def _secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
             if _SENSITIVE.search(data, start, token.end):
                 yield from strings
             start, strings = token.end, []
+        elif token.kind in tokens.IDENTIFIERS and data[max(token.start - 9, 0) : token.start].lower() == b"password ":
+            strings.append((token.start, token.end))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -19,6 +20,7 @@ Rules = tuple[tuple[int, Any], ...]
 class Walker:
     def __init__(self) -> None:
         self._rules = cache(self._read)
+        self._passed_over = False
 
     def _read(self, folder: Path) -> Rules:
         is_top = folder.parent == folder or (folder / ".git").exists()
@@ -43,13 +45,37 @@ class Walker:
         return ((len(folder.parts), spec), *outer)
 
     def files(self, top: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
-        found = filter(wanted, walk(top, self._enters))
-        return (path for path in found if not _ignores(self._rules(path.parent), path))
+        self._passed_over = False
+        yield from (path for path in walk(top, self._enters) if wanted(path) and self._keeps(path))
+        if self._passed_over:
+            tracked = (path for path in _tracked_although_ignored(top) if wanted(path) and path.is_file())
+            yield from (path for path in tracked if _FOREIGN.isdisjoint(path.relative_to(top).parts))
+
+    def _keeps(self, path: Path, ending: str = "") -> bool:
+        ignored = _ignores(self._rules(path.parent), path, ending)
+        self._passed_over |= ignored
+        return not ignored
 
     def _enters(self, folder: Path) -> bool:
         if folder.name in _FOREIGN or (folder / "pyvenv.cfg").exists():
             return False
-        return not _ignores(self._rules(folder.parent), folder, "/")
+        return self._keeps(folder, "/")
+
+
+def _tracked_although_ignored(top: Path) -> list[Path]:
+    """Git ignores no file that it tracks."""
+    if not any((folder / ".git").exists() for folder in (top, *top.parents)):
+        return []
+    from subprocess import DEVNULL, run
+
+    # A hook is given these as paths from the repository's root, which `top` may not be.
+    environment = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    command = ["git", "-c", "core.fsmonitor=", "ls-files", "-zci", "--exclude-per-directory=.gitignore"]
+    try:
+        listed = run(command, cwd=top, env=environment, stdin=DEVNULL, capture_output=True).stdout
+    except OSError:
+        return []
+    return [top / os.fsdecode(name) for name in listed.split(b"\0") if name]
 
 
 def _ignores(rules: Rules, path: Path, ending: str = "") -> bool:

@@ -8,6 +8,8 @@ from sqlpolicy.saved.document import Document, Saved
 from sqlpolicy.script.session import FileSession
 from sqlpolicy.sql.postgres.lower import QUERIES
 
+_MAKERS = ("Create", "View", "Declare", "Prepare")
+
 
 def outcomes(caller: Caller, document: Document) -> Iterator[Outcome]:
     """Each query may run in a new session, or after those before it, and must be allowed either way.
@@ -18,12 +20,27 @@ def outcomes(caller: Caller, document: Document) -> Iterator[Outcome]:
     if len(document.queries) < 2 or not any(map(_may_leave_traces, document.statements)):
         yield from alone
         return
-    dependent = {id(each.statement) for each in alone if any(p.rule is rules.UNKNOWN_TABLE for p in each.problems)}
+    dependent = {id(each.statement) for each in alone if _lacks_something(each)}
     yield from (each for each in alone if id(each.statement) not in dependent)
-    for each in refusals(caller, document.statements, FileSession):
+    together = list(refusals(caller, document.statements, FileSession))
+    if any(map(_lacks_something, together)):  # a function may be defined above the one that must run first
+        makers_first = sorted(document.statements, key=lambda each: not each.kind.startswith(_MAKERS))
+        together = min(together, list(refusals(caller, makers_first, FileSession)), key=_count_lacking)
+    for each in together:
         if id(each.statement) not in dependent:
             each.problems = ()
         yield each
+
+
+def _lacks_something(outcome: Outcome) -> bool:
+    """A table, a cursor or a prepared statement."""
+    if outcome.statement.kind in ("FetchStmt", "ExecuteStmt"):
+        return bool(outcome.problems)
+    return any(each.rule is rules.UNKNOWN_TABLE for each in outcome.problems)
+
+
+def _count_lacking(found: list[Outcome]) -> int:
+    return sum(map(_lacks_something, found))
 
 
 def _may_leave_traces(statement: Saved) -> bool:

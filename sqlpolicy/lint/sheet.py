@@ -82,6 +82,8 @@ class Sheet:
             if not options.allows_suppressions:
                 help = "fix the statement, or grant what it needs"
                 self.problem(rules.BAD_SUPPRESSION, "the policy forbids suppressions", at, options, help)
+            elif comment.trails:
+                self.problem(rules.BAD_SUPPRESSION, "the suppression follows a statement", at, options, "put it above")
             elif not comment.rules or not comment.reason:
                 lack = "gives no reason" if comment.rules else "names no rule"
                 self.problem(rules.BAD_SUPPRESSION, f"the suppression {lack}", at, options, _FORM)

@@ -10,6 +10,10 @@ from sqlpolicy.text import display_path, read_text
 
 _FLYWAY = re.compile(r"([VUB])(\d+(?:[._]\d+)*)(?:__.*|\.\w+)|R__.*")
 _DOWN_FILE = re.compile(r"(?:.*\.)?(?:down|undo|rollback)(?:\.\w+)|\d+\.undo\..*", re.I)
+_DOWN_FOLDERS = frozenset(("down", "downs", "undo", "rollback", "rollbacks", "revert"))
+_DOWN_ENDING = re.compile(r"(.*)([-_])(?:down|undo|rollback)", re.I)
+_OTHER_CALLBACK = re.compile(r"(?:before|after)(?:Each)?(?:Undo|Clean|Repair|Info|Baseline|\w*Error).*")
+"""Flyway runs these on other occasions than a migration that succeeds."""
 _PROGRAM = re.compile(r"(?:V[\d._]+__|\d+_).*(?<!_test)\.(?:go|java|kt|py|js|ts|rb)")
 _SECTION = re.compile(
     r"^[ \t]*--[ \t]*(?:(?:\+goose|\+migrate)[ \t]+(up|down|statementend)\b"
@@ -28,13 +32,13 @@ def schema_files(glob: Glob) -> tuple[list[Path], list[Path]]:
         return [], []
     top = glob.base / "migrations" if not glob.pattern and _is_a_tools_home(glob.base) else glob.base
     found = sorted(walk(top, lambda folder: not folder.name.startswith(".")), key=natural)
-    files = [path for path in found if is_sql(path.name) and glob.matches(path) and not _is_down(path)]
+    files = [path for path in found if is_sql(path.name) and glob.matches(path) and not _is_down(path, top)]
     for plan in filter(Path.is_file, (top.parent / _PLAN, *(path for path in found if path.name == _PLAN))):
         own = {
             path for path in files if any(path.is_relative_to(plan.parent / e) for e in ("deploy", "revert", "verify"))
         }
         files = [path for path in files if path not in own] + [path for path in _planned(plan) if path in own]
-    return _as_flyway_runs(files), [path for path in found if _PROGRAM.fullmatch(path.name)]
+    return _as_flyway_runs(files), [path for path in found if _is_program(path)]
 
 
 def _is_a_tools_home(folder: Path) -> bool:
@@ -46,11 +50,17 @@ def _is_a_tools_home(folder: Path) -> bool:
     return is_dbmate or folder.name == "supabase" or (folder / "schema.prisma").is_file()
 
 
-def _is_down(path: Path) -> bool:
-    if _DOWN_FILE.fullmatch(path.name):
+def _is_down(path: Path, top: Path) -> bool:
+    if _DOWN_FILE.fullmatch(path.name) or _OTHER_CALLBACK.fullmatch(path.name):
         return True
-    stem = path.stem.lower()
-    return stem.endswith(("-down", "_down")) and path.with_stem(f"{path.stem[:-4]}up").exists()
+    if ending := _DOWN_ENDING.fullmatch(path.stem):
+        return any(path.with_stem(stem).exists() for stem in (ending[1] or "_", f"{ending[1]}{ending[2]}up"))
+    return not _DOWN_FOLDERS.isdisjoint(part.lower() for part in path.relative_to(top).parts)
+
+
+def _is_program(path: Path) -> bool:
+    is_alembics = path.parent.name == "versions" and path.suffix == ".py" and path.stem != "__init__"
+    return is_alembics or bool(_PROGRAM.fullmatch(path.name))
 
 
 def _as_flyway_runs(files: list[Path]) -> list[Path]:
@@ -91,8 +101,11 @@ def _planned(plan: Path) -> Iterator[Path]:
 
 def forward(text: str) -> str:
     """The text without its down sections. Every line keeps its number."""
+    marks = list(_SECTION.finditer(text))
+    if all((mark[1] or mark[2] or "").lower() == "down" for mark in marks):  # each tool that has one has both
+        return text
     parts, done, is_up = [], 0, True
-    for mark in (*_SECTION.finditer(text), None):
+    for mark in (*marks, None):
         section = text[done : mark.start() if mark else len(text)]
         parts.append(section if is_up else "\n" * section.count("\n"))
         if mark:

@@ -45,7 +45,7 @@ def read_options(folder: Path, root: Table) -> Options:
         frozenset(map(str, listed(root.get("placeholders")))),
         DbtOptions(
             dbt.get("vars") or {},
-            tuple(map(str, listed(dbt.get("targets")))) or ("prod", "dev"),
+            tuple(map(str, listed(dbt.get("targets")))),
             absolute(folder / dbt["manifest"]) if "manifest" in dbt else None,
         ),
     )

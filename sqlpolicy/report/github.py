@@ -9,9 +9,9 @@ from sqlpolicy.report.base import Format, closing, details
 from sqlpolicy.text import inert, printable
 
 
-def in_workspace(path: str) -> str:
-    """GitHub counts paths from the repository's root, wherever the command runs."""
-    root = os.environ.get("GITHUB_WORKSPACE")
+def in_workspace(path: str, variable: str = "GITHUB_WORKSPACE") -> str:
+    """A CI service counts paths from the repository's root, wherever the command runs."""
+    root = os.environ.get(variable)
     whole, top = absolute(path), Path(root or ".").resolve()
     return whole.relative_to(top).as_posix() if root and whole.is_relative_to(top) else path
 

@@ -6,6 +6,7 @@ from typing import TextIO
 
 from sqlpolicy.lint.results import FileResult, Located, Summary
 from sqlpolicy.report.base import Format, JsonList
+from sqlpolicy.report.github import in_workspace
 
 
 class Report(Format):
@@ -28,7 +29,7 @@ class Report(Format):
             "check_name": found.rule,
             "fingerprint": sha256(unique.encode("utf-8", "replace")).hexdigest(),
             "severity": "major" if found.severity == "error" else "minor",
-            "location": {"path": found.path, "lines": {"begin": found.line}},
+            "location": {"path": in_workspace(found.path or "", "CI_PROJECT_DIR"), "lines": {"begin": found.line}},
         }
         self.items.add(json.dumps(issue))
 

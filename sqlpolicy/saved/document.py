@@ -19,6 +19,8 @@ class Suppression:
     at: int
     rules: tuple[str, ...] = ()
     reason: str = ""
+    trails: bool = False
+    """It follows a statement on that statement's line, so which one it means is not clear."""
 
     @classmethod
     def read(cls, comment: str, at: int) -> "Suppression | None":

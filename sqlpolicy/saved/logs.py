@@ -32,6 +32,8 @@ def read(line: str, sql_fields: Sequence[str], role_field: str) -> Record:
         raise RecordError(f"the line is not JSON: {error.msg}", "write one object a line", error.colno) from None
     except (ValueError, RecursionError):
         raise RecordError("the line is nested too deeply, or holds too long a number") from None
+    if not isinstance(record, _Fields):
+        raise RecordError("the line is not a JSON object", "write one object a line")
     fields = sql_fields or [next((each for each in SQL_FIELDS if any(_values(record, each))), SQL_FIELDS[0])]
     texts: list[str] = []
     for field in fields:
@@ -52,14 +54,14 @@ class _Fields(tuple[tuple[str, Any], ...]):
 
 def _values(value: Any, path: str) -> Iterator[Any]:
     """What lies at a dotted path. A list stands for each of its items."""
-    if isinstance(value, list):
-        yield from (found for each in value if not isinstance(each, list) for found in _values(each, path))
-    elif not path:
-        yield value
-    elif isinstance(value, _Fields):
-        for key, each in value:
-            if path == key or path.startswith(f"{key}."):
-                yield from _values(each, path[len(key) + 1 :])
+    pending = [(value, path)]
+    for item, rest in pending:
+        if isinstance(item, list):
+            pending += [(each, rest) for each in item]
+        elif not rest:
+            yield item
+        elif isinstance(item, _Fields):
+            pending += [(each, rest[len(key) + 1 :]) for key, each in item if f"{rest}.".startswith(f"{key}.")]
 
 
 def place(line: bytes, sql: str) -> Snippet:

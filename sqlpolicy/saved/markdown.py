@@ -10,17 +10,28 @@ from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
 from sqlpolicy.text import Lines
 
-_LANGUAGE = re.compile(r"[\s{.]*(sql|pgsql|psql|plpgsql|postgres|postgresql)(?![\w-])", re.I)
-# Without indented code and HTML, a fence counts inside an admonition or a <details> too.
-_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable(["code", "inline"])
+_LANGUAGE = re.compile(
+    r"(?:\{code(?:-block|-cell)?\})?[\s{.]*(sql|pgsql|psql|plpgsql|postgres|postgresql)(?![\w-])", re.I
+)
+_PARSERS = [
+    MarkdownIt("commonmark", {"maxNesting": 100}).disable(without)
+    for without in (["inline", "code", "html_block"], ["inline"])
+]
+"""The first sees fences inside an admonition or a <details> too. Only the second is not misled by indented code."""
 
 
 def read(data: bytes, style: Style) -> Document:
     document, lines = Document(), Lines(data)
-    for token in _PARSER.parse(data.decode()):
-        if token.type == "fence" and token.map and (language := _LANGUAGE.match(token.info)):
+    fences = {
+        each.map[0]: each
+        for parser in _PARSERS
+        for each in parser.parse(data.decode())
+        if each.map and each.type == "fence"
+    }
+    for start, token in sorted(fences.items()):
+        if language := _LANGUAGE.match(token.info):
             content = token.content.encode().splitlines(keepends=True)
-            fence = Snippet.joined(_line(lines, token.map[0] + 2 + index, each) for index, each in enumerate(content))
+            fence = Snippet.joined(_line(lines, start + 2 + index, each) for index, each in enumerate(content))
             document.add(script.read(fence, style, psql=language[1].lower() == "psql"))
     return document
 

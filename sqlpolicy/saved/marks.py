@@ -60,7 +60,9 @@ def find(data: bytes, style: Style) -> Iterator[Mark]:
         if mark:
             yield mark
         if mark and mark.sure:
-            after_value, covered = mark.end >= token.end, mark.end
+            for at in range(mark.end, token.end):  # `?||?` is one token
+                yield from [mark._replace(start=at, end=at + 1, value=b"$1")] * data.startswith(b"?", at)
+            after_value, covered = mark.end >= token.end or words[index].endswith(b"?"), mark.end
         else:
             after_value = _may_end_a_value(token, words[index], words[index - 1])
 
@@ -92,7 +94,7 @@ def _mark(
     offset = word.index(b"?") if b"?" in word else len(word) - 1
     name, spelling = _SPELLINGS.get(word[offset], ("", None))
     found = spelling and spelling.match(data, token.start + offset)
-    if not found or not _PLAIN.issuperset((word[:offset], word[offset + 1 :])):
+    if not found or b"??" in word or not _PLAIN.issuperset((word[:offset], *word[offset + 1 :].split(b"?"))):
         return None
     declared = name in style.declared or (name == "at" and "sqlc" in style.declared)
     is_operator = word in _SHIPPED or word in style.operators

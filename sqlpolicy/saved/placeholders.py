@@ -16,7 +16,8 @@ _TRIES = 100
 _STRING = b"'?'"
 _BEFORE_A_STRING = (b"interval", b"zone", b"=", b"to", b"is", b",", b"from", b"password", b"until", b"escape")
 """Where the grammar may want a string and take no parameter. Some drivers put the value into the text."""
-_BEFORE_A_COLUMN = (b"select", b"distinct", b"by", b"returning", b"where")
+_LISTS = (b"in", b"values", b"array", b"any")
+_BEFORE_A_VALUE = (*_LISTS, b"limit", b"offset", b"first", b"next", b"like", b"ilike", b"interval", b"zone", b"to")
 
 
 def parse(snippet: Snippet, kinds: list[int], style: Style) -> list[Saved]:
@@ -74,10 +75,21 @@ def _is_a_name(data: bytes, mark: Mark, style: Style) -> bool:
         return False
     if name in style.variables:
         return not style.variables[name]
-    if data.startswith(b"::", mark.end):
-        return False
-    depth = sum({b"(": 1, b")": -1}.get(data[each.start : each.end], 0) for each in code_tokens(data[: mark.start]))
-    return mark.before in _BEFORE_A_COLUMN or (mark.before == b"," and not depth)
+    return not _is_in_a_values_place(data, mark)
+
+
+def _is_in_a_values_place(data: bytes, mark: Mark) -> bool:
+    """After an operator or a word such as LIMIT, or in a list of values."""
+    words = [b"", *(data[each.start : each.end].lower() for each in code_tokens(data[: mark.start]))]
+    if mark.before not in (b"(", b"[", b","):
+        return not mark.before[:1].isalpha() or mark.before in _BEFORE_A_VALUE or b"between" in words[-8:]
+    depth = 0
+    for index in reversed(range(len(words))):
+        depth += (words[index] in (b")", b"]")) - (words[index] in (b"(", b"["))
+        if depth < 0:
+            is_a_later_row = words[index - 2 : index] == [b")", b","] and b"values" in words
+            return words[index + 1 : index + 2] != [b"select"] and (is_a_later_row or words[index - 1] in _LISTS)
+    return False
 
 
 def _stands_for_a_name(snippet: Snippet, mark: Mark) -> Saved:

@@ -41,10 +41,11 @@ class Psql:
             return _copy(command.part(1))
         if name in ("set", "unset", "prompt", "getenv"):
             self._set(name, arguments)
-        elif name == "gset":  # each column of the one row becomes a variable
+        elif name == "gset":  # each column of the one row becomes a variable, whose text is not known
             prefix = arguments[0] if arguments else b""
             words = (previous[each.start : each.end] for each in code_tokens(previous) if each.is_word)
-            self.variables |= {prefix + word.strip(b'"'): True for word in words}
+            for word in words:
+                self.variables.pop(prefix + word.strip(b'"').lower(), None)
         elif name in ("if", "endif"):
             self.branches = max(self.branches + (1 if name == "if" else -1), 0)
         elif name not in _HARMLESS.split() and not name.startswith("d"):

@@ -3,32 +3,29 @@
 import ast
 import io
 import re
+import sys
 import tokenize
 import warnings
-from bisect import bisect_left
 from contextlib import suppress
 
 from sqlpolicy.saved import script
 from sqlpolicy.saved.document import Document, Saved, Suppression
+from sqlpolicy.saved.python_calls import Sink, sink
 from sqlpolicy.saved.python_literals import start
 from sqlpolicy.saved.python_values import Value, Values, last_name
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
-from sqlpolicy.sql.postgres.tokens import OPEN, code_tokens
+from sqlpolicy.sql.postgres.tokens import OPEN, SEMICOLON, code_tokens
 from sqlpolicy.text import Lines
 
-_RUN = "execute executemany executescript exec_driver_sql copy_expert read_sql read_sql_query read_database"
-_RUN_THE_SECOND = ("execute_values", "execute_batch")
-_MAY_RUN = "fetch fetchrow fetchval fetchmany fetch_all fetch_one fetch_val prepare cursor copy stream raw text"
-"""Much else has these names."""
-_KEYWORDS = ("sql", "query", "statement", "operation", "command", "text", "raw_query")
 _STARTS = b"""
     select insert update delete merge with values table truncate copy create alter drop grant revoke call do explain
     declare prepare execute lock set reset show begin start commit end rollback savepoint release refresh vacuum analyze
     reindex cluster comment listen notify fetch discard
 """
-_DATABASE = re.compile(r"(?:.*_)?(?:c|cur|curs|cursor|con|conn|connection|db|database|pool|engine|tx|op)\d*", re.I)
-_SQL = re.compile(r"(?:.*_)?(?:sql|query|stmt|statement)(?:_.*)?", re.I)
+_SQL = re.compile(r"(?:.*_)?(?:sql|query)(?:_.*)?|(?-i:[A-Z][A-Z_0-9]+)", re.I)
+"""The name of a variable that holds SQL, or of a constant."""
+_TAKES_A_TABLE = ("read_sql", "read_sql_table", "copy_from_table")
 _BUILT = "pass values as parameters, or explain it in a comment: # sqlpolicy: ignore[unanalyzable] REASON"
 
 
@@ -37,18 +34,22 @@ def read(data: bytes, style: Style) -> Document:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            reader = _Reader(ast.parse(data.decode()), lines, style)
-            return reader.read()
+            return _Reader(ast.parse(data.decode()), lines, style).read()
     except SyntaxError as error:
-        place = Snippet.at(b"", lines.span(min(max(error.lineno or 1, 1), len(lines)))[0])
-        return Document([[Saved.unanalyzable(f"this Python cannot parse the file: {error.msg}", place)]])
+        place = Snippet.at(data, lines.span(min(max(error.lineno or 1, 1), len(lines)))[0])
+        message = f"Python {sys.version_info[0]}.{sys.version_info[1]} cannot parse the file: {error.msg}"
+        return Document(
+            [[Saved.unanalyzable(message, place, "if its syntax is newer, run sqlpolicy on a newer Python")]]
+        )
     except (ValueError, RecursionError, MemoryError):
-        return Document([[Saved.unanalyzable("the file is nested too deeply to be read", Snippet(b""))]])
+        return Document([[Saved.unanalyzable("the file is nested too deeply to be read", Snippet.at(data, 0))]])
 
 
-def _starts_like_sql(text: bytes) -> bool:
-    first = next((token for token in code_tokens(text[:2000]) if token.kind != OPEN), None)
-    return first is not None and text[first.start : first.end].lower() in _STARTS.split()
+def _first_keyword(text: bytes) -> bytes:
+    """As it is written, if a statement can start with it."""
+    first = next((token for token in code_tokens(text) if token.kind not in (OPEN, SEMICOLON)), None)
+    word = text[first.start : first.end] if first else b""
+    return word if word.lower() in _STARTS.split() else b""
 
 
 class _Reader:
@@ -64,79 +65,59 @@ class _Reader:
     def read(self) -> Document:
         calls = [node for node in self.values.parents if isinstance(node, ast.Call)]
         for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
-            self._call(call)
+            if found := sink(call, self.values):
+                for value in self.values.of(found.argument):
+                    self.by_line.setdefault(call.lineno, []).extend(self._given(call, found, value))
         self._suppressions()
         return self.document
 
-    def _call(self, call: ast.Call) -> None:
-        name = last_name(call.func)
-        given = [
-            *call.args[name in _RUN_THE_SECOND :],
-            *(each.value for each in call.keywords if each.arg in (*_KEYWORDS, None)),
-        ]
-        runs = name in _RUN.split() or name in _RUN_THE_SECOND
-        if not given or not (runs or name in _MAY_RUN.split()) or (name == "text" and not self._is_sqlalchemy(call)):
-            return
-        receiver = last_name(call.func.value) if isinstance(call.func, ast.Attribute) else ""
-        on_database = bool(_DATABASE.fullmatch(receiver)) or name == "text" or name.startswith("read_")
-        style = self.style.declaring(["format"]) if len(call.args) > 1 else self.style
-        for value in self.values.of(given[0]):
-            like_sql = _starts_like_sql(value.text)
-            if not value.exact:
-                named_so = bool(_SQL.fullmatch(last_name(given[0]))) or name in (
-                    "text",
-                    "fetch",
-                    "fetchrow",
-                    "fetchval",
-                )
-                if runs or like_sql or (on_database and named_so):
-                    self._refuse(call, given[0], "the SQL is built at run time", _BUILT)
-            elif name == "text" and not like_sql:
-                if not isinstance(self.values.parents[call], ast.keyword):  # as a column's default is
-                    self._refuse(call, given[0], "this is a part of a statement that is built at run time", _BUILT)
-            elif name == "read_sql" and len(value.text.split()) == 1:
-                table = Snippet.at(b"TABLE ", value.parts[0].locate(0))
-                self._check(call, Value((table, *value.parts)), style, surely_sql=True)
-            elif like_sql or (runs and on_database):
-                self._check(call, value, style, surely_sql=runs or on_database)
+    def _given(self, call: ast.Call, found: Sink, value: Value) -> list[Saved]:
+        keyword = _first_keyword(value.text)
+        # Prose can start with "Select" or "update". It seldom shouts.
+        like_sql = bool(keyword) and (found.takes_only_sql or found.on_database or keyword.isupper())
+        if not value.exact:
+            named_so = found.on_database and _SQL.fullmatch(last_name(found.argument))
+            return (
+                self._refuse(found, "the SQL is built at run time")
+                if found.takes_only_sql or like_sql or named_so
+                else []
+            )
+        if found.name == "text" and found.takes_only_sql and not like_sql:
+            return self._refuse(found, "this is a part of a statement that is built at run time")
+        if found.name in _TAKES_A_TABLE and len(value.text.split()) == 1:
+            if any(each.arg in ("columns", "schema", "schema_name") for each in call.keywords):
+                return self._refuse(found, "the SQL is built at run time")
+            return self._check(found, (Snippet.at(b"TABLE ", value.parts[0].locate(0)), *value.parts))
+        return self._check(found, value.parts) if like_sql or (found.takes_only_sql and found.on_database) else []
 
-    def _is_sqlalchemy(self, call: ast.Call) -> bool:
-        """`text` is also how user interfaces show prose."""
-        root = call.func
-        while isinstance(root, ast.Attribute):
-            root = root.value
-        names = [last_name(root)]
-        if bindings := self.values.bound_to(root):
-            imports = [(each, self.values.parents[each]) for each in bindings if isinstance(each, ast.alias)]
-            names = [getattr(statement, "module", None) or each.name for each, statement in imports]
-        return last_name(root) == "db" or any(each in ("sa", "text") or "sql" in each for each in names)
-
-    def _refuse(self, call: ast.Call, argument: ast.expr, message: str, help: str) -> None:
+    def _refuse(self, found: Sink, message: str) -> list[Saved]:
+        argument = found.argument
         while isinstance(argument, ast.Call) and last_name(argument.func) == "text" and argument.args:
             argument = argument.args[0]  # it is met again as a call of its own
         if argument not in self.seen:
-            source = Snippet.at(ast.dump(argument).encode(), start(self.lines, argument))
-            self.seen[argument] = [Saved.unanalyzable(message, source, help)]
+            # A baseline goes by this text, so it has all that is known of the statement.
+            known = b" ".join(
+                (ast.unparse(argument).encode("utf-8", "replace"), *(e.text for e in self.values.of(argument)))
+            )
+            self.seen[argument] = [Saved.unanalyzable(message, Snippet.at(known, start(self.lines, argument)), _BUILT)]
             self.document.queries.append(self.seen[argument])
-        self.by_line.setdefault(call.lineno, []).extend(self.seen[argument])
-        self.by_line.setdefault(argument.lineno, []).extend(self.seen[argument])
+        return self.seen[argument]
 
-    def _check(self, call: ast.Call, value: Value, style: Style, *, surely_sql: bool) -> None:
-        snippet = Snippet.joined(value.parts)
+    def _check(self, found: Sink, parts: tuple[Snippet, ...]) -> list[Saved]:
+        snippet = Snippet.joined(parts)
         key = snippet.data, snippet.locate(0)
         if key not in self.seen:
-            found = script.read(snippet, style)
-            if not surely_sql and any(each.problem for each in found.statements):
-                return
-            self.document.add(found)
-            self.seen[key] = found.statements
-        for line in (call.lineno, self.lines.position(key[1])[0]):
-            self.by_line.setdefault(line, []).extend(self.seen[key])
+            document = script.read(snippet, self.style.declaring(["format"] * found.has_parameters))
+            self.document.add(document)
+            self.seen[key] = document.statements
+            self.by_line.setdefault(self.lines.position(key[1])[0], []).extend(document.statements)
+        return self.seen[key]
 
     def _suppressions(self) -> None:
+        """A comment holds for the Python statement that it lies in, or else for the next."""
         if b"sqlpolicy" not in self.lines.data:
             return
-        starts = sorted(self.by_line)
+        spans = sorted((node.lineno, _own_end(node)) for node in self.values.parents if isinstance(node, ast.stmt))
         with suppress(tokenize.TokenError, SyntaxError):
             for token in tokenize.generate_tokens(io.StringIO(self.lines.data.decode(), newline=None).readline):
                 if token.type != tokenize.COMMENT:
@@ -145,6 +126,13 @@ class _Reader:
                 at = self.lines.span(line)[0] + len(token.line[:column].encode())
                 if suppression := Suppression.read(token.string, at):
                     self.document.suppressions.append(suppression)
-                    for following in starts[bisect_left(starts, line) :][:1]:
-                        for statement in self.by_line[following]:
-                            statement.suppressions = [*statement.suppressions, suppression]
+                    first, last = next((span for span in spans if span[1] >= line), (0, 0))
+                    for statement in (each for own in range(first, last + 1) for each in self.by_line.get(own, ())):
+                        statement.suppressions = [*statement.suppressions, suppression]
+
+
+def _own_end(node: ast.stmt) -> int:
+    """The last line of a statement, without the block that it may have."""
+    own = (each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt | ast.excepthandler))
+    ends = [getattr(inner, "end_lineno", 0) for each in own for inner in ast.walk(each)]
+    return max(node.lineno, *ends, 0 if hasattr(node, "body") else node.end_lineno or 0)

@@ -90,6 +90,8 @@ class Values:
     def _of(self, node: ast.expr) -> Iterator[Value]:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
             yield self._literal(node, node.value)
+        elif isinstance(node, ast.Constant) and type(node.value) in (int, float):
+            yield self._literal(node, repr(node.value))
         elif isinstance(node, ast.Name | ast.Attribute):
             yield from (value for binding in self.bound_to(node) for value in self._bound(binding))
         elif isinstance(node, ast.IfExp):
@@ -115,13 +117,26 @@ class Values:
         return self.of(part.value) if plain and isinstance(part, ast.FormattedValue) else [UNKNOWN]
 
     def _call(self, node: ast.Call) -> list[Value]:
-        name = last_name(node.func)
+        name = self.function_name(node.func)
         if name in _KEEP_THEIR_ARGUMENT and len(node.args) == 1 and not self._is_own(node.func):
             return self.of(node.args[0])
         if not isinstance(node.func, ast.Attribute):
             return [UNKNOWN]
         found = self.of(node.func.value)
+        if name == "join" and len(node.args) == 1 and isinstance(items := node.args[0], ast.List | ast.Tuple):
+            choices = [each for item in items.elts for each in (found, self.of(item))]
+            return list(islice(_joined(choices[1:]), _MOST + 1))
         return found if name in _KEEP_THEIR_OBJECT and not (name.endswith("strip") and node.args) else _loosely(found)
+
+    def function_name(self, function: ast.expr) -> str:
+        """Its own name, where it was imported or assigned under another."""
+        for binding in self.bound_to(function)[:1] if isinstance(function, ast.Name) else ():
+            statement = self.parents[binding]
+            if isinstance(binding, ast.alias):
+                return binding.name
+            if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Attribute):
+                return statement.value.attr
+        return last_name(function)
 
     def _is_own(self, function: ast.expr) -> bool:
         return any(not isinstance(each, ast.alias) for each in self.bound_to(function))

@@ -66,7 +66,9 @@ class _Reader:
     def _note(self, text: Snippet, comments: list[tuple[int, int]]) -> None:
         for start, end in comments:
             if suppression := Suppression.read(text.data[start:end].decode(), text.locate(start)):
-                self.waiting = [*self.waiting, suppression]
+                before = text.data[text.data.rfind(b"\n", 0, start) + 1 : start]
+                suppression.trails = before.rstrip().endswith(b";") and text.data.startswith(b"--", start)
+                self.waiting = self.waiting + [suppression] * (not suppression.trails)
                 self.document.suppressions.append(suppression)
 
     def _statements(self, text: Snippet, piece: Piece) -> Iterator[Saved]:

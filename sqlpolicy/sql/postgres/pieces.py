@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlpolicy.problems import NOWHERE, Problem
+from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.postgres.native import token_kind
 from sqlpolicy.sql.postgres.tokens import BACKSLASH, CLOSE, COMMENTS, OPEN, SEMICOLON, Window, code_tokens, windows
@@ -15,6 +16,9 @@ _ATOMIC, _BEGIN, _COPY, _CREATE, _END, _FROM, _RULE, _STDIN = map(
 _WHOLE_LINE = re.compile(rb"\\(?:(?i:copy)\b|!|[es][fv]\b|h\b|help\b|(?:g|gx|o|out|w|write)\s+\|)[^\n]*")
 _COMMAND = re.compile(rb"""\\(?:[;\\]|(?:'(?:\\.|[^'\\\n])*'|"[^"\n]*"|`[^`\n]*`|[^\\\n])*)""")
 """A psql command ends with its line or at a backslash outside quotes. After two backslashes the rest is SQL again."""
+
+_SENDS = re.compile(rb"\\(?:;|(?:g|gx|gset|gexec|gdesc|watch|crosstabview|bind|parse|sendpipeline|r|reset)\b)")
+_INSIDE = "a psql command lies inside the statement"
 
 
 @dataclass(slots=True)
@@ -81,7 +85,10 @@ def _pieces(data: bytes, psql: bool) -> Iterator[Piece]:
                 command = _WHOLE_LINE.match(data, at) or _COMMAND.match(data, at)
                 resume = command.end() if command else at + 1
                 _extend(piece, window, index, stop)
-                if piece.start != NOWHERE:  # as with \g, the command ends the statement before it
+                if piece.start != NOWHERE and not _SENDS.match(data, at):
+                    piece.problem = piece.problem or Problem(UNANALYZABLE, _INSIDE, at, "move it out of the statement")
+                    break
+                if piece.start != NOWHERE:
                     piece.end = at
                     yield piece
                     piece = Piece()

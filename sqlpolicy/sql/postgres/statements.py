@@ -103,6 +103,8 @@ def parse_one(text: bytes, kinds: list[int], start: int = 0) -> list[Statement]:
         problem = error.problem
     except ParseError as error:
         problem = Problem(SYNTAX_ERROR, without_literal(error.message), NOWHERE if error.at is None else error.at)
+        if text[: max(problem.at, 0)].rstrip(b" \t\r\n=").lower().endswith(b"password"):
+            problem = replace(problem, message=problem.message.partition(" at or near ")[0])
         if problem.at >= len(text):
             problem = replace(problem, at=len(text.rstrip()))
     return [Statement(INVALID, {}, start, start, problem)]
