@@ -83,6 +83,7 @@ st.text("Select a user from the list")
 browser.fetch(url), browser.fetch("https://example.org"), browser.fetch("update your details, please")
 shell.execute("ls -l"), request.execute(), cur.fetchmany(size), shutil.copy(a, b)
 Column(server_default=text("now()")), Index("i", text("lower(name)"))
+client.stream("DELETE", url)
 executor.execute(task), self.command.execute("delete the old files"), log.raw(f"Update {n} failed")
 """
     assert found(repo, code, name="a.py") == []

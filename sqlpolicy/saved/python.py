@@ -74,7 +74,8 @@ class _Reader:
     def _given(self, call: ast.Call, found: Sink, value: Value) -> list[Saved]:
         keyword = _first_keyword(value.text)
         # Prose can start with "Select" or "update". It seldom shouts.
-        like_sql = bool(keyword) and (found.takes_only_sql or found.on_database or keyword.isupper())
+        shouts = keyword.isupper() and keyword != value.text  # DELETE alone is a method of HTTP
+        like_sql = bool(keyword) and (found.takes_only_sql or found.on_database or shouts)
         if not value.exact:
             named_so = found.on_database and _SQL.fullmatch(last_name(found.argument))
             return (

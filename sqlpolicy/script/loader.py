@@ -16,7 +16,7 @@ from sqlpolicy.ddl.state import Settings
 from sqlpolicy.ddl.statements import DDL
 from sqlpolicy.errors import PolicyError
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
-from sqlpolicy.script import bodies
+from sqlpolicy.script import bodies, conditions
 from sqlpolicy.script.settings import assign, lone_set_config, set_
 from sqlpolicy.script.transaction import Transactions
 from sqlpolicy.sql import tree
@@ -185,11 +185,9 @@ class Loader(Transactions):
             yield from statements(text.encode())
 
     def _conditional(self, statement: Statement, step: Step) -> None:
-        """A test of the system catalogs is taken to mean "unless that is done already", as it nearly always does."""
         before, kind = self.snapshot(), statement.kind
         risky = self.exact and kind in (*_ABOUT_PRIVILEGES, "AlterTableStmt", "DropStmt", "RenameStmt")
-        idempotent = all(map(_asks_the_catalogs, step.conditions)) and _asks_about_its_victim(statement, step)
-        if kind in DDL and ((risky and kind != "CreateRoleStmt") or not idempotent):
+        if kind in DDL and ((risky and kind != "CreateRoleStmt") or not conditions.mean_unless_done(statement, step)):
             self._doubt("whether the DO block makes its changes is only known at run time")
         try:
             self._statement(statement)
@@ -221,31 +219,6 @@ class Loader(Transactions):
             return bodies.of_routine(self, routine, routine.code) if routine.code else None
         except RefusedError:
             return None
-
-
-def _asks_the_catalogs(test: Statement | None) -> bool:
-    found = list(nodes.descendants(test.node)) if test else []
-    tables = [nodes.relation_name(each) for each in found if "relname" in each]
-    lookups = [
-        each for each in found if "funcname" in each and nodes.strings(each["funcname"])[-1].startswith("to_reg")
-    ]
-    return bool(tables or lookups) and all(name[0].startswith(("pg_", "information_schema")) for name in tables)
-
-
-def _asks_about_its_victim(statement: Statement, step: Step) -> bool:
-    """A drop or a rename is "unless that is done already" only under a test of what it changes."""
-    node = statement.node
-    names = [each["name"] for each in nodes.each(node, "cmds") if each["subtype"] == "AT_DropColumn"]
-    if statement.kind == "RenameStmt":
-        names = [node.get("subname") or node.get("relation", {}).get("relname", ""), node["newname"]]
-    elif statement.kind == "DropStmt":
-        names = [each["String"]["sval"] for each in nodes.descendants(node) if "String" in each]
-    tests = [each for test in step.conditions if test for each in nodes.descendants(test.node)]
-    texts = [each["A_Const"]["sval"].get("sval", "") for each in tests if "sval" in each.get("A_Const", ())]
-    asked = {text.rpartition(".")[2].strip('"') for text in texts}
-    table = nodes.relation_name(node["relation"]) if "relation" in node else ("",)
-    is_about_the_table = asked - {"public", *table[:-1]} == {table[-1]}
-    return not names or not step.conditions or is_about_the_table or not asked.isdisjoint(names)
 
 
 def _error(name: str, lines: Lines, problem: Problem, at: int) -> PolicyError:
