@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from sqlpolicy import rules
 from sqlpolicy.access import calls
+from sqlpolicy.access.overloads import POLYMORPHIC
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import AMBIGUOUS, UNKNOWN, Item, Output, Scope, Source
 from sqlpolicy.catalog.needs import Extent, How, Need
 from sqlpolicy.catalog.objects import Column, Schema
-from sqlpolicy.catalog.types import Type
+from sqlpolicy.catalog.types import SCALAR, Type
 from sqlpolicy.problems import Problem, RefusedError
 from sqlpolicy.sql import tree
 
@@ -164,7 +165,10 @@ def _not_a_bare_column(r: Resolver, ref: tree.ColumnRef, scope: Scope) -> Type |
 
 def _not_a_column(r: Resolver, ref: tree.ColumnRef, source: Source | None, scope: Scope) -> Type | None:
     """`t.f` is also how `f(t)` may be written, and inside a function it may be a variable."""
-    if source and (functions := calls.field_functions(r, ref.name, source.row_type(), ref.at)):
+    functions = calls.field_functions(r, ref.name, source.row_type(), ref.at) if source else []
+    if source and source.type == SCALAR:  # which type it is is not known, and a slip is likelier than such a call
+        functions = [each for each in functions if not each.takes[0] or each.takes[0].name in POLYMORPHIC]
+    if source and functions:
         whole_row(r, source, ref.at)
         return calls.call_on(r, functions, source.row_type(), ref.at)
     if is_variable(r, (*ref.qualifier, ref.name)):

@@ -28,3 +28,6 @@ SELECT a, b FROM users, ROWS FROM (unnest(tags), generate_series(1, id)) AS r(a,
 -- needs: SELECT (profile) ON users
 -- versions: 17-18
 SELECT j.n FROM users, JSON_TABLE(profile, '$.l[*]' COLUMNS (n int PATH '$')) j
+
+-- refused: 42703 column n.length does not exist
+SELECT n.length FROM unnest(ARRAY[1 + 1]) n (value)
