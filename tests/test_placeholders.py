@@ -128,6 +128,11 @@ def test_a_policy_declares_a_style(repo):
     assert found(repo, "SELECT :a", "placeholders: none") == [("syntax-error", ":")]
 
 
+def test_the_help_names_the_style_to_declare(repo):
+    found = repo.usual({"q/a.sql": "SELECT tags[:n], @m FROM users"}).report()["findings"]
+    assert [each["help"].split("`")[1] for each in found] == ["placeholders: named", "placeholders: at"]
+
+
 def test_the_databases_own_syntax_wins(repo):
     own = "CREATE SCHEMA sqlc; CREATE FUNCTION sqlc.arg(text) RETURNS int RETURN 1; CREATE EXTENSION pg_trgm;"
     own += "GRANT USAGE ON SCHEMA sqlc TO PUBLIC; ALTER TABLE users ADD s text"

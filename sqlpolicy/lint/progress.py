@@ -1,5 +1,6 @@
 """A progress bar, for a long run on a terminal."""
 
+import os
 import sys
 from collections.abc import Sequence
 from time import monotonic
@@ -9,6 +10,13 @@ from sqlpolicy.lint.selection import Job
 from sqlpolicy.lint.workers import Batch, size
 
 DELAY = 1.0
+
+
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    except (OSError, ValueError):
+        return 80
 
 
 class Progress:
@@ -28,7 +36,9 @@ class Progress:
 
             tqdm.monitor_interval = 0  # a thread, which would be in the way of a fork
             total = sum(map(size, self.jobs))
-            self.bar = tqdm(desc="Checking", total=total, initial=self.done, unit="B", unit_scale=True, leave=False)
+            # tqdm would draw nothing on a terminal that gives its size as zero.
+            shape: dict[str, Any] = {"ncols": min(_columns(), 100), "nrows": 24, "unit": "B", "unit_scale": True}
+            self.bar = tqdm(desc="Checking", total=total, initial=self.done, leave=False, **shape)
         elif self.bar is not None:
             self.bar.update(self.done - self.bar.n)
 

@@ -14,7 +14,7 @@ from sqlpolicy.sql.postgres.tokens import name_end
 from sqlpolicy.text import Lines, did_you_mean
 
 _FORM = "write it as `sqlpolicy: ignore[rule] reason`"
-_DECLARE = "if @ starts a placeholder here, say `placeholders: at` in the policy"
+_STYLES = {b"@": "at", b":": "named", b"%": "format"}
 
 
 def add(result: FileResult, options: Options, located: Located) -> None:
@@ -63,8 +63,8 @@ class Sheet:
         if suppressing:
             self.result.ignored += 1
             return
-        if fault.rule is rules.UNKNOWN_COLUMN and sql[fault.at - 1 : fault.at] == b"@":
-            fault.help = _DECLARE
+        if fault.rule is rules.UNKNOWN_COLUMN and (style := _STYLES.get(sql[fault.at - 1 : fault.at])):
+            fault.help = f"if this is a placeholder, say `placeholders: {style}` in the policy"
         name = sql[fault.at : name_end(sql, fault.at)]
         span = at, at + len(name) if name and data.startswith(name, at) else name_end(data, at)
         found = finding(fault, self.lines, span, role, self.result.path)
