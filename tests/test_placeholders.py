@@ -102,6 +102,8 @@ def test_what_postgresql_reads_as_a_column_stays_one(rng):
         ("\\x\nSELECT 1 FROM users WHERE id = 1 AND lower(:column) = ''", ":"),
         ("\\x\nSELECT 1 WHERE 1 IN (SELECT 1, :column::int FROM users)", ":"),
         ("SELECT id\n\\if :x\n, ssn\n\\endif\nFROM users", "\\"),
+        ("\\x\nSELECT 1 FROM users WHERE id BETWEEN 1 AND 2 ORDER BY :column", ":"),
+        ("\\x\nSELECT 1 FROM users WHERE id BETWEEN 1 AND 2 AND :column = ''", ":"),
         ("SET search_path = :'schema'", ":"),
         ("SELECT name FROM users; SELECT 'TABLE payroll' \\gexec", "\\"),
         ("\\i other.sql", "\\"),

@@ -17,7 +17,19 @@ _STRING = b"'?'"
 _BEFORE_A_STRING = (b"interval", b"zone", b"=", b"to", b"is", b",", b"from", b"password", b"until", b"escape")
 """Where the grammar may want a string and take no parameter. Some drivers put the value into the text."""
 _LISTS = (b"in", b"values", b"array", b"any")
-_BEFORE_A_VALUE = (*_LISTS, b"limit", b"offset", b"first", b"next", b"like", b"ilike", b"interval", b"zone", b"to")
+_BEFORE_A_VALUE = (
+    *_LISTS,
+    b"between",
+    b"limit",
+    b"offset",
+    b"first",
+    b"next",
+    b"like",
+    b"ilike",
+    b"interval",
+    b"zone",
+    b"to",
+)
 
 
 def parse(snippet: Snippet, kinds: list[int], style: Style) -> list[Saved]:
@@ -81,8 +93,10 @@ def _is_a_name(data: bytes, mark: Mark, style: Style) -> bool:
 def _is_in_a_values_place(data: bytes, mark: Mark) -> bool:
     """After an operator or a word such as LIMIT, or in a list of values."""
     words = [b"", *(data[each.start : each.end].lower() for each in code_tokens(data[: mark.start]))]
+    if mark.before == b"and":
+        return [word for word in words[:-1] if word in (b"and", b"between")][-1:] == [b"between"]
     if mark.before not in (b"(", b"[", b","):
-        return not mark.before[:1].isalpha() or mark.before in _BEFORE_A_VALUE or b"between" in words[-8:]
+        return not mark.before[:1].isalpha() or mark.before in _BEFORE_A_VALUE
     depth = 0
     for index in reversed(range(len(words))):
         depth += (words[index] in (b")", b"]")) - (words[index] in (b"(", b"["))
