@@ -13,10 +13,10 @@ import yaml
 
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.paths import absolute, walk
+from sqlpolicy.policy.document import LOADER
 from sqlpolicy.text import display_path, read_text
 
 PROJECT_FILE = "dbt_project.yml"
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEPTH = 100
 _SNAPSHOT = re.compile(r"{%-?\s*snapshot\s+(\w+)")
 _VERSIONED = re.compile(r"(.+)_v([0-9]{1,9})")
@@ -36,11 +36,11 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     try:
         steps = (
             isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            for event in yaml.parse(text, _LOADER)
+            for event in yaml.parse(text, LOADER)
         )
         if any(depth > _DEPTH for depth in accumulate(steps)):  # the loader would overflow the C stack
             raise UnreadableError(display_path(path), 0, "is nested too deeply")
-        found = yaml.load(text, _LOADER)
+        found = yaml.load(text, LOADER)
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UnreadableError(display_path(path), mark.line + 1 if mark else 0, "is not valid YAML") from None

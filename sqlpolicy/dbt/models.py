@@ -43,7 +43,8 @@ _EXACT = Style(frozenset(("none",)))
 @dataclass(slots=True)
 class _Model:
     document: Document = field(default_factory=Document)
-    upstream: dict[str, None] = field(default_factory=dict)
+    upstream: dict[Path, str] = field(default_factory=dict)
+    """The files that it refers to, each with the name that it uses."""
     ephemeral: bool = False
 
 
@@ -70,7 +71,7 @@ class Models:
     def read(self, path: Path) -> tuple[Document, Catalog]:
         """A file's SQL, and a catalog that has the models which it names."""
         model = self._model(path)
-        unknown = [name for name in model.upstream if not self._table(self.layout.nodes[name])]
+        unknown = [name for each, name in model.upstream.items() if not self._table(each)]
         if unknown and model.document.statements and not model.document.statements[0].problem:
             first = model.document.statements[0]
             refusal = Saved.unanalyzable(f"the columns of the model {unknown[0]} are not known", first.snippet)
@@ -78,9 +79,9 @@ class Models:
             return Document([[refusal]], model.document.suppressions), self.base
         borrowed, document = self._borrowed(path), Document()
         document.add(model.document)
-        for statements in (self.models[each].document.statements for each in borrowed):
-            at = max(encode(read_text(path))[0].find(b"ref"), 0)
-            comments = model.document.suppressions
+        if borrowed:
+            at, comments = max(encode(read_text(path))[0].find(b"ref"), 0), model.document.suppressions
+            statements = (statement for each in borrowed for statement in self.models[each].document.statements)
             document.queries += [
                 [replace(e, snippet=Snippet.at(e.snippet.data, at), suppressions=comments)] for e in statements
             ]
@@ -93,21 +94,18 @@ class Models:
         """The upstream models that this role runs although they are not mapped to it: ephemeral ones, and packages'."""
         found = [path]
         for each in found:
-            for other in dict.fromkeys(self.layout.nodes[name] for name in self.models[each].upstream):
-                runs = other in self.models and (self.models[other].ephemeral or self.layout.kind_of(other) == "built")
-                if (
-                    runs
-                    and other not in found
-                    and (self.layout.kind_of(other) == "built" or self.caller.names[0] not in self.roles(other))
-                ):
-                    found.append(other)
+            found += [other for other in self.models[each].upstream if other not in found and self._is_borrowed(other)]
         return found[1:]
+
+    def _is_borrowed(self, path: Path) -> bool:
+        if path not in self.models:
+            return False
+        is_a_packages = self.layout.kind_of(path) == "built"
+        return is_a_packages or (self.models[path].ephemeral and self.caller.names[0] not in self.roles(path))
 
     def _catalog(self, *models: _Model) -> Catalog:
         catalog = self.base.fork()
-        for table in filter(
-            None, (self.tables.get(self.layout.nodes[name]) for each in models for name in each.upstream)
-        ):
+        for table in filter(None, (self.tables.get(path) for each in models for path in each.upstream)):
             catalog.put(table)
         return catalog
 
@@ -160,19 +158,20 @@ class Models:
     def _real(self, name: tuple[str, ...]) -> Relation | None:
         return Names(self.base, self.caller.path, Analysis()).find((Relation,), name, NOWHERE)
 
+    def _real_name(self, name: str) -> tuple[str, ...] | None:
+        """That of a table of the schema: on the search path, or else anywhere."""
+        names = ((name,), *((schema.name, name) for schema in self.schemas))
+        return next((each for each in names if self._real(each)), None)
+
     def _ref(self, model: _Model, name: str) -> Table:
         """Where the schema has a seed, or a model that another role builds, the policy's grants on it count."""
         path = self.layout.nodes.get(name)
-        if (
-            not path
-            or path.suffix.lower() == ".csv"
-            or self.caller.names[0] not in (self.roles(path) or self.caller.names)
-        ):
-            names = ((name,), *((schema.name, name) for schema in self.schemas))
-            if real := next((each for each in names if self._real(each)), None if path else (name,)):
-                return Table(real, self._column_names)
-        assert path
-        model.upstream[name] = None
+        if not path:
+            return Table(self._real_name(name) or (name,), self._column_names)
+        is_anothers = self.caller.names[0] not in (self.roles(path) or self.caller.names)
+        if (is_anothers or path.suffix.lower() == ".csv") and (real := self._real_name(name)):
+            return Table(real, self._column_names)
+        model.upstream.setdefault(path, name)
         return Table((SCHEMA, path.stem), self._column_names)
 
     def _source(self, model: _Model, source: str, table: str, render: Callable[[str], str]) -> Table:
@@ -204,8 +203,7 @@ class Models:
             else:
                 opened.add(path)
                 try:
-                    upstream = [self.layout.nodes[name] for name in self._model(path).upstream]
-                    pending += [each for each in upstream if each not in opened]
+                    pending += [each for each in self._model(path).upstream if each not in opened]
                 except UnreadableError:
                     self.tables[path] = None
         return self.tables[wanted]

@@ -9,6 +9,7 @@ import yaml
 
 from sqlpolicy.errors import PolicyError
 
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 BYTES = 8 * 1024 * 1024
 DEPTH = 20
 VALUES = 1_000_000
@@ -52,7 +53,7 @@ def read(source: str, path: str) -> Any:
     if len(source) > BYTES:
         raise PolicyError(f"{path}: a policy may have at most {BYTES:,} characters")
     try:
-        return _Builder(yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), path).document()
+        return _Builder(yaml.parse(source, LOADER), path).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = Place(path, mark.line + 1, mark.column + 1) if mark else Place(path, 1, 1)

@@ -24,9 +24,12 @@ def read(snippet: Snippet, style: Style, *, psql: bool = False) -> Document:
     headers = [span for piece in pieces for span in piece.comments if _HEADER.match(data, *span)]
     if any(_SQLC_HEADER.fullmatch(data, *span) for span in headers):
         style = style.declaring(["sqlc"])
-    reader = _Reader(style._replace(attributes=style.attributes or bool(headers)))
-    if psql or any(_is_command(piece) for piece in pieces):
-        reader.style = style._replace(variables=reader.psql.variables)
+    commands = Psql()
+    if psql or any(map(_is_command, pieces)):
+        style = style._replace(variables=commands.variables)
+    else:
+        style = style._replace(attributes=bool(headers))
+    reader = _Reader(style, commands)
     reader.read(snippet, pieces)
     return reader.document
 
@@ -36,9 +39,9 @@ def _is_command(piece: Piece) -> bool:
 
 
 class _Reader:
-    def __init__(self, style: Style) -> None:
+    def __init__(self, style: Style, psql: Psql) -> None:
         self.style = style
-        self.psql = Psql()
+        self.psql = psql
         self.document = Document([[]])
         self.waiting: list[Suppression] = []
         self.previous = b""
