@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sqlpolicy.access import calls, columns, ctes, expressions, reads, writes
+from sqlpolicy.access import changes, ctes, expressions, library, meanings, reads, stars, writes
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.sql import tree
 
@@ -11,9 +11,9 @@ class Analyzer(Resolver):
     __slots__ = ()
 
     expressions: ClassVar[dict[type, Any]] = {
-        tree.ColumnRef: columns.column,
-        tree.Star: columns.row_star,
-        tree.Call: calls.call,
+        tree.ColumnRef: meanings.column,
+        tree.Star: stars.in_expression,
+        tree.Call: library.call,
         tree.Literal: expressions.literal,
         tree.Parameter: expressions.parameter,
         tree.Default: expressions.default,
@@ -26,6 +26,10 @@ class Analyzer(Resolver):
         tree.Row: expressions.row,
         tree.Operation: expressions.operation,
         tree.Mention: expressions.mention,
+        tree.Spread: expressions.spread,
+        tree.Position: stars.position,
+        tree.Lambda: library.lambda_,
+        tree.NextValue: library.next_value,
     }
     queries: ClassVar[dict[type, Any]] = {
         tree.With: ctes.with_query,
@@ -36,4 +40,5 @@ class Analyzer(Resolver):
         tree.Update: writes.update,
         tree.Delete: writes.delete,
         tree.Merge: writes.merge,
+        tree.Change: changes.change,
     }

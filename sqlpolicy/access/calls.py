@@ -15,7 +15,7 @@ from sqlpolicy.catalog.objects import Conversion, DataType, Operator, Relation, 
 from sqlpolicy.catalog.types import RECORD, SCALAR, Type
 from sqlpolicy.sql import tree
 
-_DECLARE = "if the database has it, declare it under `functions` in the policy"
+DECLARE = "if the database has it, declare it under `functions` in the policy"
 _MOST_ARGUMENTS = 100
 _COMMON_OPERATORS = frozenset(("=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "||"))
 
@@ -25,10 +25,6 @@ class _Shortcut(NamedTuple):
 
     routine: Routine
     type: Type
-
-
-def call(r: Resolver, node: tree.Call, scope: Scope) -> Type | None:
-    return resolve_call(r, node, scope)[0]
 
 
 def resolve_call(
@@ -112,7 +108,7 @@ def _cast_or_field(
 
 def _unknown(r: Resolver, node: tree.Call, kind: str, routines: Sequence[Routine]) -> None:
     if not routines:
-        r.analysis.problems.append(r.missing(rules.UNKNOWN_FUNCTION, kind, Routine, node.name, node.at, _DECLARE))
+        r.analysis.problems.append(r.missing(rules.UNKNOWN_FUNCTION, kind, Routine, node.name, node.at, DECLARE))
         return
     known = ", ".join(r.catalog.describe(each) for each in routines[:4]) + ", and more" * (len(routines) > 4)
     r.report(

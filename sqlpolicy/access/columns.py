@@ -25,10 +25,6 @@ def read(r: Resolver, source: Source, item: Item, at: int, how: How = How.NAMED)
             r.needs.append(Need("SELECT", relation, at, column, how))
 
 
-def column(r: Resolver, ref: tree.ColumnRef, scope: Scope) -> Type | None:
-    return reference(r, ref, scope)[0]
-
-
 def reference(r: Resolver, ref: tree.ColumnRef, scope: Scope) -> tuple[Type | None, tuple[Source, Item] | None]:
     """Resolve a name. With its type comes the column that it is, if it is one."""
     source: Source | None
@@ -41,7 +37,7 @@ def reference(r: Resolver, ref: tree.ColumnRef, scope: Scope) -> tuple[Type | No
     if not source or not item:
         return (_not_a_column(r, ref, source, scope) if ref.qualifier else _not_a_bare_column(r, ref, scope)), None
     if item is AMBIGUOUS:
-        _ambiguous(r, ref, [source])
+        ambiguous(r, ref, [source])
         return None, None
     if not source.reachable:
         raise _unreachable(source, ref.at)
@@ -62,7 +58,7 @@ def _find_bare(r: Resolver, ref: tree.ColumnRef, scope: Scope | None) -> tuple[S
         for source in scope.sources:
             if source.bare and (item := source.by_name.get(name) or _bare_system_column(source, name)):
                 if found:
-                    _ambiguous(r, ref, [found[0], source])
+                    ambiguous(r, ref, [found[0], source])
                     return source, Output(name, None)
                 found = source, item
         if found:
@@ -135,7 +131,7 @@ def row_source(r: Resolver, node: tree.Expr, scope: Scope) -> Source | None:
 def own_column(r: Resolver, source: Source, name: str, at: int) -> Item | None:
     item = source.by_name.get(name) or _system_column(source, name)
     if item is AMBIGUOUS:
-        _ambiguous(r, tree.ColumnRef(name, (), at), [source])
+        ambiguous(r, tree.ColumnRef(name, (), at), [source])
     elif item:
         read(r, source, item, at, How.ROW)
     return item
@@ -159,7 +155,7 @@ def _not_a_bare_column(r: Resolver, ref: tree.ColumnRef, scope: Scope) -> Type |
         return None if any(each.open for each in visible) else row
     if r.variables and ref.name in r.variables.types:
         return r.variables.types[ref.name]
-    _unknown_column(r, ref, visible)
+    unknown_column(r, ref, visible)
     return None
 
 
@@ -174,9 +170,9 @@ def _not_a_column(r: Resolver, ref: tree.ColumnRef, source: Source | None, scope
     if is_variable(r, (*ref.qualifier, ref.name)):
         return variable(r, (*ref.qualifier, ref.name))
     if source:
-        _unknown_column(r, ref, [source])
+        unknown_column(r, ref, [source])
     else:
-        _unknown_source(r, ref.qualifier, scope, ref.at)
+        unknown_source(r, ref.qualifier, scope, ref.at)
     return None
 
 
@@ -203,7 +199,7 @@ def row_star(r: Resolver, star: tree.Star, scope: Scope) -> Type | None:
         return whole_row(r, source, star.at)
     if star.qualifier and is_variable(r, star.qualifier):
         return variable(r, star.qualifier)
-    _unknown_source(r, star.qualifier, scope, star.at)
+    unknown_source(r, star.qualifier, scope, star.at)
     return None
 
 
@@ -243,13 +239,13 @@ def cannot_know(r: Resolver, what: str, at: int) -> None:
         r.report(rules.UNANALYZABLE, message, at, "cast the value to its row type, or give the function a column list")
 
 
-def _ambiguous(r: Resolver, ref: tree.ColumnRef, sources: list[Source]) -> None:
+def ambiguous(r: Resolver, ref: tree.ColumnRef, sources: list[Source]) -> None:
     choices = [r.spell((source.name, ref.name)) for source in sources if source.name]
     help = f"write {' or '.join(choices)}" if len(choices) > 1 else "give the columns different names"
     r.report(rules.AMBIGUOUS_COLUMN, f"column {r.spell((*ref.qualifier, ref.name))} is ambiguous", ref.at, help)
 
 
-def _unknown_column(r: Resolver, ref: tree.ColumnRef, sources: list[Source]) -> None:
+def unknown_column(r: Resolver, ref: tree.ColumnRef, sources: list[Source]) -> None:
     name, quote = r.spell((*ref.qualifier, ref.name)), r.catalog.dialect.quote
     if any(source.open for source in sources):
         cannot_know(r, f"the meaning of {name}", ref.at)
@@ -265,7 +261,7 @@ def _unknown_column(r: Resolver, ref: tree.ColumnRef, sources: list[Source]) -> 
     )
 
 
-def _unknown_source(r: Resolver, name: tree.Name, scope: Scope, at: int) -> None:
+def unknown_source(r: Resolver, name: tree.Name, scope: Scope, at: int) -> None:
     sources = [source for level in scope.levels() for source in level.sources if source.name]
     r.spend(len(sources))
     quote = r.catalog.dialect.quote

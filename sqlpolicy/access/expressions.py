@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from sqlpolicy import rules
-from sqlpolicy.access import calls, columns
+from sqlpolicy.access import calls, columns, meanings, stars
 from sqlpolicy.access.overloads import common
 from sqlpolicy.access.resolver import Resolver
-from sqlpolicy.access.scope import Output, Scope
+from sqlpolicy.access.scope import UNKNOWN, Output, Scope
 from sqlpolicy.catalog.objects import DataType
 from sqlpolicy.catalog.types import RECORD, SCALAR, TEXT, UNTYPED, Type
 from sqlpolicy.problems import NOWHERE, Problem
@@ -57,6 +57,10 @@ def mention(r: Resolver, node: tree.Mention, scope: Scope) -> Type | None:
     if len(node.name) > 1:
         r.schema_of(node.name, node.at)
     return SCALAR
+
+
+def spread(r: Resolver, node: tree.Spread, scope: Scope) -> Type | None:
+    return r.expression(node.value, scope)
 
 
 def field(r: Resolver, node: tree.Field, scope: Scope) -> Type | None:
@@ -149,10 +153,13 @@ def outputs(r: Resolver, targets: Sequence[tree.Target], scope: Scope) -> list[O
     for target in targets:
         value, name = target.value, target.name
         if type(value) is tree.ColumnRef:
-            type_, column = columns.reference(r, value, scope)
+            type_, column = (columns.reference if r.strict else meanings.reference)(r, value, scope)
             found.append(Output(str(name), type_, (), column[0].origin(column[1]) if column else value))
         elif type(value) is tree.Star:
-            found += columns.expand_star(r, value, scope)
+            found += (columns.expand_star if r.strict else stars.expand)(r, value, scope)
+        elif type(value) is tree.Spread:
+            r.expression(value.value, scope)
+            found.append(UNKNOWN)
         elif type(value) is tree.Field and value.name is None:
             found += columns.expand_row(r, r.expression(value.operand, scope), value.at)
         else:

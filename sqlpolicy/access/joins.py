@@ -16,6 +16,10 @@ def join(r: Resolver, node: tree.Join, left: list[Source], right: list[Source], 
     check_names(r, left, right)
     sources = left + right
     r.optional(node.on, Scope(outer, sources))
+    if node.kind == "semi":
+        if node.using or node.natural:
+            _merge(r, node, _columns(r, left), _columns(r, right), right[0].at)
+        return left
     for source in sources:
         source.joined = True
     if not (node.using or node.natural or node.alias):
@@ -49,31 +53,39 @@ def _merge(
     if node.natural:
         if UNKNOWN in left or UNKNOWN in right:
             columns.cannot_know(r, "NATURAL JOIN", at)
+        elif not r.strict and any(each.name == tree.UNNAMED for each in left + right):
+            message = "NATURAL JOIN depends on the name that the engine gives to an expression"
+            r.report(rules.UNANALYZABLE, message, at, "give each column an alias")
         on_right = {each.name for each in right}
         names, how = (
             tuple(dict.fromkeys(each.name for each in left if each.name and each.name in on_right)),
             How.NATURAL,
         )
+    if r.scoping.repeats:
+        names = tuple(dict.fromkeys(names))
     if len(set(names)) < len(names):
         raise RefusedError(rules.INVALID_STATEMENT, "USING names a column twice", at)
-    merged = []
+    merged, used = [], set()
     for name in names:
         r.spend((len(left) + len(right)) // 8)
         first, second = _join_column(r, name, left, "left", at), _join_column(r, name, right, "right", at)
+        used |= {first, second}
         r.needs += [Need("SELECT", relation, at, column, how) for relation, column in first.reads + second.reads]
         if r.catalog.has_operators:
             calls.apply_operator(r, ("=",), [first.type, second.type], at)
         origin = {"right": second.origin, "full": None}.get(node.kind, first.origin)
         merged.append(Output(name, common(r.catalog, [first.type, second.type]), (), origin))
-    taken = set(names)
-    return merged, [each for each in left + right if each.name not in taken]
+    taken = () if r.scoping.repeats else set(names)
+    return merged, [each for each in left + right if each.name not in taken and each not in used]
 
 
 def _join_column(r: Resolver, name: str, side: list[Output], which: str, at: int) -> Output:
     found = [each for each in side if each.name == name]
     spelled = r.spell((name,))
-    if len(found) == 1:
+    if len(found) == 1 or (found and r.scoping.repeats):
         return found[0]
+    if not found and UNKNOWN in side and not r.strict:
+        return Output(name, None)
     if found:
         r.report(rules.AMBIGUOUS_COLUMN, f"the {which} side of the join has more than one column {spelled}", at)
     elif UNKNOWN in side:
@@ -106,7 +118,7 @@ def rename(r: Resolver, source: Source, alias: tree.Alias) -> list[Output]:
 
 def check_names(r: Resolver, earlier: Sequence[Source], added: Sequence[Source]) -> None:
     """Two sources may share a name only if they are different tables, from different schemas, without aliases."""
-    for new in added:
+    for new in () if r.scoping.repeats else added:
         for old in earlier:
             if old.name == new.name and new.name and (old.renamed or new.renamed or old.relation is new.relation):
                 message = f"the table name {r.spell((new.name,))} is used twice"

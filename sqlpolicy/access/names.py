@@ -49,19 +49,25 @@ class Names:
 
     def schema_of(self, name: Name, at: int) -> Schema | None:
         """The schema of a qualified name, if there is such a schema."""
-        if len(name) > 2:
+        if len(name) > 2 and (self.catalog.dialect.typed or not self.catalog.database.name or len(name) > 3):
             self.check_database(name[:-2], at)
-        schema = self.catalog.find(Schema, 0, name[-2])
+        schema = self.catalog.find(Schema, 0, name[-2]) if self.catalog.dialect.typed else self.schema_named(name[:-1])
         if schema:
             self._use(schema, at)
         return schema
+
+    def schema_named(self, name: Name) -> Schema | None:
+        found = self.catalog.schema(name)
+        if not found and len(name) == 1 and self.catalog.dialect.skips_schema:
+            return self.catalog.schema((*name, self.catalog.dialect.default_schema))
+        return found
 
     def _use(self, schema: Schema, at: int) -> None:
         self.analysis.needs.append(Need("USAGE", schema, at, Extent.OBJECT, How.LOOKUP))
 
     def check_database(self, name: Name, at: int) -> None:
         known = self.catalog.database.name
-        if len(name) > 1 or (known and name != (known,)):
+        if len(name) > 1 or not self.catalog.dialect.has_databases or (known and name != (known,)):
             raise RefusedError(rules.INVALID_STATEMENT, f"{self.spell(name)} is not this database", at)
         if not known:
             message = f"whether {self.spell(name)} is this database is not known"
@@ -100,7 +106,16 @@ class Names:
         found = self.find((Relation,), name, at)
         if found is None:
             self.analysis.problems.append(self.missing(rules.UNKNOWN_TABLE, "table", Relation, name, at))
+        elif not self.catalog.dialect.typed and len(name) < 3 and self.catalog.database.guessed:
+            self._refuse_twins(found, at)
         return found
+
+    def _refuse_twins(self, table: Relation, at: int) -> None:
+        own = self.catalog.existing(Schema, table.parent)
+        twins = (each for each in self.catalog.all(Schema) if each.name == own.name and each is not own)
+        if any(self.catalog.find(Relation, each.oid, table.name) for each in twins):
+            message = f"more than one database has a table {self.spell((own.name, table.name))}"
+            self.report(rules.UNANALYZABLE, message, at, "name its database, or set `database` in the policy")
 
     def named_type(self, name: Name, at: int) -> DataType | Relation | None:
         found = self.find((DataType, Relation), name, at)

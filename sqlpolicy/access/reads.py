@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sqlpolicy import rules
 from sqlpolicy.access import calls, columns
+from sqlpolicy.access.clauses import Clauses
 from sqlpolicy.access.expressions import expand, outputs
 from sqlpolicy.access.overloads import common
 from sqlpolicy.access.resolver import Resolver
@@ -17,6 +18,13 @@ from sqlpolicy.sql import tree
 
 def select(r: Resolver, node: tree.Select, outer: Scope) -> Result:
     scope = Scope(outer, from_clause(r, node.sources, outer))
+    found = _clauses(r, node, scope) if r.strict else _clauses_with_aliases(r, node, scope)
+    for lock in node.locks:
+        _lock(r, lock, scope)
+    return Result(found, [lock for source in scope.sources for lock in source.locks], scope.sources)
+
+
+def _clauses(r: Resolver, node: tree.Select, scope: Scope) -> list[Output]:
     found = outputs(r, node.targets, scope)
     for clause in node.clauses:
         r.expression(clause, scope)
@@ -29,9 +37,24 @@ def select(r: Resolver, node: tree.Select, outer: Scope) -> Result:
         key = r.expression(item, scope) if is_input or not _names_output(r, item, found) else None
         if r.catalog.has_operators and key and key.oid:
             calls.apply_operator(r, ("=",), [key], NOWHERE)
-    for lock in node.locks:
-        _lock(r, lock, scope)
-    return Result(found, [lock for source in scope.sources for lock in source.locks], scope.sources)
+    return found
+
+
+def _clauses_with_aliases(r: Resolver, node: tree.Select, scope: Scope) -> list[Output]:
+    clauses = Clauses(r, scope)
+    found = clauses.select_list(node.targets)
+    for clause in node.clauses:
+        clauses.resolve(clause, r.scoping.where)
+    for item in node.group:
+        if not (isinstance(item, tree.Literal) and _names_output(r, item, found)):
+            clauses.group_key(item)
+    clauses.having(node)
+    clauses.resolve(node.qualify, r.scoping.qualify)
+    for item in node.order:
+        if not ((isinstance(item, tree.Literal) or clauses.is_output(item)) and _names_output(r, item, found)):
+            clauses.resolve(item, r.scoping.order)
+    r.optional(node.limit, Scope(scope.parent))
+    return found
 
 
 def _names_output(r: Resolver, item: tree.Expr, found: Sequence[Output]) -> bool:
@@ -49,7 +72,7 @@ def _names_output(r: Resolver, item: tree.Expr, found: Sequence[Output]) -> bool
         return False
     r.spend(len(found) // 8)
     origins = [each.origin for each in found if each.name == item.name]
-    if any(origin is None or origin != origins[0] for origin in origins[1:]):
+    if not r.scoping.repeats and any(origin is None or origin != origins[0] for origin in origins[1:]):
         r.report(
             rules.AMBIGUOUS_COLUMN,
             f"more than one output column is named {r.spell((item.name,))}",
@@ -86,9 +109,10 @@ def values(r: Resolver, node: tree.Values, outer: Scope) -> Result:
     scope = Scope(outer)
     rows = [row_outputs(r, row, scope) for row in node.rows]
     found = _stack(r, rows)
-    for number, output in enumerate(found, 1):
+    stem, first = r.scoping.values_columns
+    for number, output in enumerate(found, first):
         if output is not UNKNOWN:
-            output.name = f"column{number}"
+            output.name = f"{stem}{number}" if stem else tree.UNNAMED
     if UNKNOWN in found:
         found = [*found[: found.index(UNKNOWN)], UNKNOWN]
     scope = Scope(outer, [derived(r, tree.Alias("*VALUES*"), found)])
@@ -115,6 +139,25 @@ def _stack(r: Resolver, rows: Sequence[Sequence[Output]]) -> list[Output]:
     ]
 
 
+def _by_name(branches: Sequence[Sequence[Output]]) -> list[Output]:
+    names = dict.fromkeys(each.name for branch in branches for each in branch)
+    return [Output(name, None) if name else UNKNOWN for name in names]
+
+
+def _is_selected(r: Resolver, item: tree.Expr, node: tree.SetOperation, branches: Sequence[Sequence[Output]]) -> bool:
+    """Whether it is made only of names that a branch selects. Then it is one of their columns, or an error."""
+    names = {each.name for branch in branches for each in branch}
+    lists = [each.targets for each in node.branches if isinstance(each, tree.Select)]
+    selected = list(tree.descendants(lists))
+    r.spend(len(selected))
+    names |= {each.name for each in selected if isinstance(each, tree.ColumnRef)}
+    return all(
+        each.name in names if isinstance(each, tree.ColumnRef) else isinstance(each, tree.Operation) or each in selected
+        for each in tree.descendants(item)
+        if not isinstance(each, tree.Literal)
+    )
+
+
 def set_operation(
     r: Resolver, node: tree.SetOperation, outer: Scope, on_first: Callable[[list[Output]], None] | None = None
 ) -> Result:
@@ -123,11 +166,13 @@ def set_operation(
     if on_first:
         on_first(branches[0])
     branches += [r.query(branch, outer).columns for branch in node.branches[1:]]
-    found = _stack(r, branches)
+    found = _by_name(branches) if node.by_name else _stack(r, branches)
     for item in node.order:
-        if _names_output(r, item, found):
+        if _names_output(r, item, found) or (r.scoping.orders_by_branches and _is_selected(r, item, node, branches)):
             continue
-        if UNKNOWN in found:
+        if not r.strict:
+            r.expression(item, Scope(outer, [derived(r, None, found)]))
+        elif UNKNOWN in found:
             columns.cannot_know(r, "ORDER BY", NOWHERE)
         elif isinstance(item, tree.ColumnRef) and not item.qualifier:
             name, known = r.spell((item.name,)), [r.spell((each.name,)) for each in found]

@@ -11,6 +11,7 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.sql import limits, tree
+from sqlpolicy.sql.dialect import POSTGRES
 
 
 class Resolver(Names):
@@ -19,7 +20,7 @@ class Resolver(Names):
     The tables of handlers are filled by `sqlpolicy.access.analyzer`.
     """
 
-    __slots__ = ("depth", "labels", "needs", "steps", "stored", "variables")
+    __slots__ = ("depth", "labels", "needs", "scoping", "steps", "stored", "strict", "variables")
 
     expressions: ClassVar[dict[type, Callable[[Resolver, Any, Scope], Type | None]]]
     queries: ClassVar[dict[type, Callable[[Resolver, Any, Scope], Result]]]
@@ -32,6 +33,9 @@ class Resolver(Names):
         self.analysis = analysis
         self.needs = analysis.needs
         self.variables = variables
+        self.scoping = catalog.dialect.scoping
+        self.strict = self.scoping is POSTGRES.scoping
+        """A name can mean no more than in PostgreSQL."""
         self.stored = False
         """The analysis is kept in the catalog, and so must hold whatever is granted or revoked later."""
         self.labels: dict[int, str] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlpolicy.catalog.needs import Need
@@ -120,6 +120,10 @@ class CommonTable:
     """None until they are known, and for a write without RETURNING."""
     unlisted: Sequence[Output] = ()
     """The SEARCH and CYCLE columns, while its own query is resolved: a star there leaves them out."""
+    finished: bool = False
+    spelling: str = ""
+    again: Callable[[Scope], None] | None = None
+    """Resolves its query with the columns that are in sight where it is used."""
 
 
 @dataclass(slots=True)
@@ -127,12 +131,28 @@ class Scope:
     parent: Scope | None = None
     sources: Sequence[Source] = ()
     ctes: Mapping[str, CommonTable] | None = None
+    aliases: Container[str] = ()
+    """Those of the select list, which a name means if no column of any level has it."""
+    nested: bool = False
+    """Only subqueries see the aliases."""
+    is_lambda: bool = False
+
+    @property
+    def inputs(self) -> Sequence[Source]:
+        """The sources of the query at hand."""
+        return next(level.sources for level in self.levels() if not level.is_lambda)
 
     def levels(self) -> Iterator[Scope]:
         scope: Scope | None = self
         while scope:
             yield scope
             scope = scope.parent
+
+    def without_columns(self) -> Scope:
+        scope = None
+        for level in reversed([level for level in self.levels() if level.ctes is not None]):
+            scope = Scope(scope, (), level.ctes)
+        return scope or Scope()
 
     def cte(self, name: str) -> CommonTable | None:
         scope: Scope | None = self

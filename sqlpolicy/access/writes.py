@@ -1,6 +1,7 @@
-"""INSERT, UPDATE, DELETE and MERGE. A CTE never hides the table that is written."""
+"""INSERT, UPDATE, DELETE and MERGE."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlpolicy import rules
 from sqlpolicy.access import columns, joins
@@ -8,7 +9,7 @@ from sqlpolicy.access.expressions import outputs
 from sqlpolicy.access.reads import row_outputs
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import UNKNOWN, Output, Result, Scope, Source
-from sqlpolicy.access.sources import from_clause, table_source
+from sqlpolicy.access.sources import find_cte, from_clause, table_source
 from sqlpolicy.catalog.needs import Extent, How, Need, Use
 from sqlpolicy.catalog.objects import Column, Index, Relation
 from sqlpolicy.problems import Problem, RefusedError
@@ -16,41 +17,65 @@ from sqlpolicy.sql import tree
 
 _DEFAULT = Output("?column?", None)
 """Stands for the keyword DEFAULT in a row of values."""
+_ANY = Output("?column?", None)
 
 
 def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
-    target = table_source(r, node.table)
+    target = _target(r, node.table, outer)
     rows: list[list[Output]] = [[]]
+    sources: Sequence[Source] = ()
     if isinstance(node.rows, tree.Values) and not node.rows.order and not node.rows.clauses:
         rows = [_row(r, row, Scope(outer)) for row in node.rows.rows]
     elif node.rows:
-        rows = [r.query(node.rows, outer).columns]
+        result = r.query(node.rows, outer)
+        rows, sources = [result.columns], result.sources
+    named = [tree.WrittenColumn(each.name, target.at) for each in rows[0]] if node.by_name else node.columns
     start, scope = len(r.needs), Scope(outer, [target])
-    insert_rows(r, target, node.columns, rows, scope)
-    if node.conflict:
+    insert_rows(r, target, named, rows, scope)
+    inserted = [need for need in r.needs[start:] if isinstance(need.column, Column)]
+    if node.deletes:
+        remove(r, target, How.REPLACE)
+    if node.conflict and node.conflict.any_key:
+        _on_duplicate_key(r, node.conflict, target, Scope(outer, [target, *sources]), inserted)
+    elif node.conflict:
         _conflict(r, node.conflict, target, scope)
         _ask_together(r, target, start)
-    return _finish(r, node.returning, target, scope, start)
+    count = len(r.needs)
+    result = finish(r, node.returning, target, scope, start)
+    if node.returning and r.catalog.dialect.writing.returning_inserts:
+        returned = [need for need in r.needs[count:] if need.target is target.relation]
+        r.needs += [replace(need, privilege="INSERT", how=How.RETURNING) for need in returned]
+        r.needs += [replace(need, privilege="SELECT", how=How.RETURNING) for need in inserted]
+    return result
+
+
+def _target(r: Resolver, table: tree.Table, outer: Scope) -> Source:
+    if r.catalog.dialect.writing.writes_ctes and find_cte(r, table, outer):
+        message = "a write through a WITH query is not followed"
+        raise RefusedError(rules.UNANALYZABLE, message, table.at, "write to the table itself")
+    return table_source(r, table)
 
 
 def update(r: Resolver, node: tree.Update, outer: Scope) -> Result:
-    start, target = len(r.needs), table_source(r, node.table)
+    start, target = len(r.needs), _target(r, node.table, outer)
+    if node.deletes:
+        remove(r, target, How.REPLACE)
     scope = _with_sources(r, target, node.sources, outer)
-    _assign(r, target, node.assignments, scope)
+    assign(r, target, node.assignments, scope)
     r.optional(node.where, scope)
-    return _finish(r, node.returning, target, scope, start)
+    return finish(r, node.returning, target, scope, start)
 
 
 def delete(r: Resolver, node: tree.Delete, outer: Scope) -> Result:
-    start, target = len(r.needs), table_source(r, node.table)
+    start, target = len(r.needs), _target(r, node.table, outer)
     scope = _with_sources(r, target, node.sources, outer)
-    _delete(r, target)
+    remove(r, target)
     r.optional(node.where, scope)
-    return _finish(r, node.returning, target, scope, start)
+    return finish(r, node.returning, target, scope, start)
 
 
 def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
-    start, target = len(r.needs), table_source(r, node.table)
+    start, target = len(r.needs), _target(r, node.table, outer)
     sources = from_clause(r, [node.source], outer)
     if len(sources) == 1:  # unlike in FROM, tables of different schemas may not share a name, and those in a join may
         joins.check_names(r, [target.copy(target.name or "")], sources)
@@ -72,19 +97,29 @@ def merge(r: Resolver, node: tree.Merge, outer: Scope) -> Result:
     for when in node.whens:
         scope = scopes[when.match]
         r.optional(when.condition, scope)
-        if when.command == "INSERT":
+        if when.whole:
+            _write_whole(r, when, target, sources)
+        elif when.command == "INSERT":
             insert_rows(r, target, when.columns, [_row(r, when.values, scope)], scope)
         elif when.command == "UPDATE":
-            _assign(r, target, when.assignments, scope)
+            assign(r, target, when.assignments, scope)
         elif when.command == "DELETE":
-            _delete(r, target)
+            remove(r, target)
         elif target.relation:
             r.needs.append(Need("SELECT", target.relation, target.at, Extent.ANY))
     if target.relation:
         idle = target.relation.kind == "view" and not any(when.command for when in node.whens)
         r.analysis.uses.append(Use("SELECT" if idle else "MERGE", target.relation, target.at))
     _ask_together(r, target, start)
-    return _finish(r, node.returning, target, scopes[tree.Match.BOTH], start)
+    return finish(r, node.returning, target, scopes[tree.Match.BOTH], start)
+
+
+def _write_whole(r: Resolver, when: tree.When, target: Source, sources: Sequence[Source]) -> None:
+    for source in sources:
+        columns.whole_row(r, source, target.at)
+    if (table := target.relation) and when.command:
+        written = [Need(when.command, table, target.at, column, How.POSITION) for column in table.columns]
+        _record(r, when.command, table, target.at, written, set())
 
 
 def _ask_together(r: Resolver, target: Source, start: int) -> None:
@@ -150,6 +185,10 @@ def insert_rows(
         return
     _check_repeats(r, named)
     chosen: Sequence[tuple[Column | None, int]]
+    if not named and r.catalog.dialect.writing.fills_all_columns and any(rows):
+        # The engine may leave out generated columns, so there may be fewer values.
+        width = len(relation.columns)
+        rows = [[_ANY] * (width if UNKNOWN in row else max(width, len(row))) for row in rows]
     if any(UNKNOWN in row for row in rows):
         if not named or any(_DEFAULT in row for row in rows):
             columns.cannot_know(r, "which columns are written", target.at)
@@ -167,18 +206,28 @@ def insert_rows(
     _record(r, "INSERT", relation, target.at, written, defaulted)
 
 
-def _assign(r: Resolver, target: Source, assignments: Sequence[tree.Assignment], scope: Scope) -> None:
-    _check_repeats(r, [column for assignment in assignments for column in assignment.columns])
+def assign(r: Resolver, target: Source, assignments: Sequence[tree.Assignment], scope: Scope) -> None:
+    if r.strict:
+        _check_repeats(r, [column for assignment in assignments for column in assignment.columns])
     written: list[Need] = []
     defaulted: set[int] = set()
     for assignment in assignments:
         for named, value in zip(assignment.columns, _assigned_values(r, assignment, scope), strict=True):
-            if target.relation and (column := _written(r, target.relation, named, scope)):
+            if target.relation and (column := _written(r, target.relation, _in(r, target, named), scope)):
                 written.append(Need("UPDATE", target.relation, named.at, column))
                 if value is _DEFAULT:
                     defaulted.add(column.number)
     if target.relation:
         _record(r, "UPDATE", target.relation, target.at, written, defaulted)
+
+
+def _in(r: Resolver, target: Source, named: tree.WrittenColumn) -> tree.WrittenColumn:
+    """The column of `table.column`, `column.field` or `table.column.field`."""
+    parts = (*named.qualifier, named.name)
+    if len(parts) == 1 or not r.scoping.fields:
+        return named
+    in_table = parts[0] == target.name and parts[1] in target.by_name
+    return tree.WrittenColumn(parts[in_table], named.at, named.subscripts)
 
 
 def _assigned_values(r: Resolver, assignment: tree.Assignment, scope: Scope) -> list[Output]:
@@ -200,9 +249,9 @@ def _assigned_values(r: Resolver, assignment: tree.Assignment, scope: Scope) -> 
     return values
 
 
-def _delete(r: Resolver, target: Source) -> None:
+def remove(r: Resolver, target: Source, how: How = How.NAMED) -> None:
     if target.relation:
-        r.needs.append(Need("DELETE", target.relation, target.at))
+        r.needs.append(Need("DELETE", target.relation, target.at, how=how))
         r.analysis.uses.append(Use("DELETE", target.relation, target.at))
 
 
@@ -221,17 +270,39 @@ def _conflict(r: Resolver, node: tree.Conflict, target: Source, scope: Scope) ->
             message = f"{r.catalog.describe(relation)} has no unique or exclusion constraint {name}"
             r.analysis.problems.append(Problem(rules.UNKNOWN_OBJECT, message, node.at, "", name, indexes.keys))
     if node.assignments:
-        both = Scope(scope.parent, [target, target.copy("excluded")])
-        _assign(r, target, node.assignments, both)
+        excluded = target.copy("excluded")
+        excluded.bare = r.strict
+        both = Scope(scope.parent, [target, excluded])
+        assign(r, target, node.assignments, both)
         r.optional(node.where, both)
 
 
-def _finish(r: Resolver, returning: tree.Returning | None, target: Source, scope: Scope, start: int) -> Result:
+def _on_duplicate_key(r: Resolver, node: tree.Conflict, target: Source, scope: Scope, inserted: list[Need]) -> None:
+    if not (relation := target.relation):
+        return
+    if node.row:  # its columns are those that are inserted, and reading one needs SELECT on the table's
+        own = [target.output(need.column) for need in inserted if isinstance(need.column, Column)]
+        row = Source(node.row.name, node.at, own)
+        row = Source(node.row.name, node.at, joins.rename(r, row, node.row))
+        row.bare = bool(node.row.columns)
+        scope = Scope(scope.parent, [*scope.sources, row])
+    start = len(r.needs)
+    assign(r, target, node.assignments, scope)
+    for key in node.keys:
+        r.expression(key, Scope(None, [target]))
+    if r.catalog.dialect.writing.upsert_reads:
+        updated = [need for need in r.needs[start:] if need.target is relation and need.privilege == "UPDATE"]
+        r.needs += [replace(need, privilege="SELECT", how=How.UPSERT) for need in updated]
+        r.needs += [replace(need, privilege="UPDATE", how=How.UPSERT) for need in inserted]
+
+
+def finish(r: Resolver, returning: tree.Returning | None, target: Source, scope: Scope, start: int) -> Result:
     """Resolve RETURNING. If the statement has read its own table since `start`, that is a SELECT on it."""
     found: list[Output] = []
     if returning:
         sources = list(scope.sources)
-        for chosen, usual in ((returning.old, "old"), (returning.new, "new")) if r.catalog.version >= 18 else ():
+        has_versions = r.catalog.version >= 18 or returning.old
+        for chosen, usual in ((returning.old, "old"), (returning.new, "new")) if has_versions else ():
             taken = usual in (returning.old, returning.new) or columns.find_source(r, (usual,), scope, target.at)
             if chosen or not taken:
                 version = target.copy(chosen or usual)

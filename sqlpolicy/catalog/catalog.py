@@ -140,6 +140,13 @@ class Catalog:
     def database(self) -> Database:
         return self.existing(Database, DATABASE)
 
+    def schema(self, name: tuple[str, ...]) -> Schema | None:
+        """The schema of this name, which may start with that of its database."""
+        if len(name) == 1 or name[:-1] == (self.database.name,):
+            return self.find(Schema, 0, name[-1])
+        other = self.find(Database, 0, name[0]) if len(name) == 2 else None
+        return self.find(Schema, other.oid, name[1]) if other else None
+
     # Types
 
     def base_type(self, type_: Type) -> Type:
@@ -181,7 +188,9 @@ class Catalog:
         parent = self.get(Object, item.parent)
         if parent is None or isinstance(item, Part) or parent.oid in (SYSTEM_SCHEMA, TEMP_SCHEMA):
             return name
-        return name if parent.name == "public" else f"{self.dialect.quote(parent.name)}.{name}"
+        if parent.parent:
+            return f"{self.spell(parent)}.{name}"
+        return name if parent.name == self.dialect.default_schema else f"{self.dialect.quote(parent.name)}.{name}"
 
     def describe(self, item: Object) -> str:
         if isinstance(item, Part) and (table := self.get(Relation, item.parent)):

@@ -49,6 +49,8 @@ class Database(Object):
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     complete: bool = True
     """False once it holds something, such as an unknown extension, that may have brought types of its own."""
+    guessed: bool = False
+    """It is only the first of several that the schema names. The schemas of the others have those as parents."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -142,6 +144,8 @@ class View:
     passage: Passage | None = None
     check_option: str = ""
     """`local` or `cascaded`, where new rows must meet its WHERE."""
+    definition: object = None
+    """What it is resolved from again, in an engine that does that at each use."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +176,8 @@ class Relation(Object):
     owned_by: tuple[int, int] | None = None
     """The table and column of a serial or identity column's sequence."""
     drops_at_commit: bool = False
+    row_id: tuple[int, ...] | None = None
+    """The columns that `rowid` and its like stand for. None where that is not known."""
 
     @property
     def noun(self) -> str:

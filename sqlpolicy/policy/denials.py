@@ -21,6 +21,12 @@ _BECAUSE = {
     How.USING: "USING reads the column on both sides",
     How.NATURAL: "NATURAL JOIN reads the columns that both sides have",
     How.POSITION: "without a column list, columns are taken in order",
+    How.NUMBER: "a column's number reads it",
+    How.ROW_ID: "a row id reads the table's key",
+    How.PIVOT: "a pivot reads every column",
+    How.UPSERT: "MariaDB asks for it with ON DUPLICATE KEY UPDATE",
+    How.RETURNING: "MariaDB asks for it with RETURNING",
+    How.REPLACE: "replacing rows deletes them",
     How.ROW_LOCK: "locking rows needs it",
 }
 

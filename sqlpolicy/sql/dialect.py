@@ -1,11 +1,16 @@
-"""How an engine spells names."""
+"""How an engine spells names, and all else that the resolver must know of it."""
+
+from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
-from string import ascii_lowercase, ascii_uppercase, digits
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from string import ascii_lowercase, ascii_uppercase
+
+from sqlpolicy.sql.traits import Library, Scoping, Writing
 
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
-_PLAIN = frozenset(ascii_lowercase + digits + "_")
+_UPPER = str.maketrans(ascii_lowercase, ascii_uppercase)
 
 # PostgreSQL's keywords that cannot stand as a bare column name. A test holds the list against the parser.
 _RESERVED = """
@@ -19,6 +24,25 @@ _RESERVED = """
 """
 
 
+class Case(Enum):
+    """How a name is brought to the one spelling under which it is kept."""
+
+    LOWER = "lower"
+    UPPER = "upper"
+    """These two change only ASCII letters, and leave a quoted name as it is."""
+    ASCII = "ascii"
+    UNICODE = "unicode"
+    """With these two, quotes make no difference."""
+    EXACT = "exact"
+
+    def fold(self, name: str, quoted: bool) -> str:
+        if self is Case.EXACT or (quoted and self in (Case.LOWER, Case.UPPER)):
+            return name
+        if self is Case.UNICODE and not name.isascii():  # an engine may tell the Kelvin sign from k
+            return "".join(each.lower() if each.lower().upper() == each else each for each in name)
+        return name.translate(_UPPER if self is Case.UPPER else _LOWER)
+
+
 @dataclass(frozen=True, slots=True)
 class Dialect:
     name: str
@@ -27,19 +51,51 @@ class Dialect:
     output_columns: int
     """The most that one query may return."""
     reserved: Container[str]
+    title: str = "PostgreSQL"
+    case: Case = Case.LOWER
+    table_case: Case | None = None
+    """That of tables and schemas, where it differs."""
+    alias_case: Case | None = None
+    """That of the aliases of tables, where it differs."""
+    quotes: tuple[str, ...] = ('""',)
+    """The pairs that enclose a name. The first is used in messages."""
+    default_schema: str = "public"
+    has_databases: bool = True
+    """A table's name may have three parts."""
+    skips_schema: bool = False
+    """`a.b` may be the table `b` in the default schema of the database `a`."""
+    typed: bool = True
+    """The catalog has the engine's types and overloads. Otherwise a function is known by its name alone."""
+    scoping: Scoping = field(default_factory=Scoping)
+    writing: Writing = field(default_factory=Writing)
+    library: Library = field(default_factory=Library)
 
-    def fold(self, name: str) -> str:
-        """The name that an unquoted word stands for. Only ASCII letters change case."""
-        return self.clip(name.translate(_LOWER))
+    @property
+    def for_tables(self) -> Dialect:
+        """The dialect as it spells tables and schemas."""
+        return replace(self, case=self.table_case, table_case=None) if self.table_case else self
+
+    def fold(self, name: str, quoted: bool = False) -> str:
+        """The name that a word stands for."""
+        return self.clip(self.case.fold(name, quoted))
+
+    def fold_table(self, name: str, quoted: bool = False) -> str:
+        return (self.table_case or self.case).fold(name, quoted)
+
+    def fold_alias(self, name: str, quoted: bool = False) -> str:
+        return (self.alias_case or self.case).fold(name, quoted)
 
     def clip(self, name: str, spare: int = 0) -> str:
         return name.encode("utf-8", "replace")[: self.name_bytes - spare].decode("utf-8", "ignore")
 
     def quote(self, name: str) -> str:
         """The name as it must be written in SQL."""
-        if name and _PLAIN.issuperset(name) and name[0] not in digits and name not in self.reserved:
-            return name
-        return '"' + name.replace('"', '""') + '"'
+        plain = name.isascii() and name.isidentifier() and name.lower() not in self.reserved
+        return name if plain and self.fold_table(name) == name else self.quoted(name)
+
+    def quoted(self, name: str) -> str:
+        start, end = self.quotes[0][0], self.quotes[0][1]
+        return start + name.replace(end, end * 2) + end
 
     def spell(self, parts: tuple[str, ...]) -> str:
         return ".".join(map(self.quote, parts))
@@ -52,9 +108,10 @@ class Dialect:
         names = []
         rest = text.strip()
         while True:
-            if rest.startswith('"'):
-                end = _closing_quote(rest)
-                name, quoted, rest = self.clip(rest[1:end].replace('""', '"')), True, rest[end + 1 :].lstrip()
+            if close := next((end for start, end in map(tuple, (*self.quotes, '""')) if rest[:1] == start), ""):
+                end = _closing_quote(rest, close)
+                name, quoted = self.fold(rest[1:end].replace(close * 2, close), True), True
+                rest = rest[end + 1 :].lstrip()
             else:
                 word = rest.partition(separator)[0]
                 name, quoted, rest = self.fold(word.strip()), False, rest[len(word) :]
@@ -69,8 +126,8 @@ class Dialect:
         return tuple(name for name, _ in self.split(text, separator))
 
 
-def _closing_quote(text: str) -> int:
-    end = text[1:].replace('""', "__").find('"')
+def _closing_quote(text: str, close: str) -> int:
+    end = text[1:].replace(close * 2, "__").find(close)
     if end < 0:
         raise ValueError(f"{text!r} lacks a closing quote")
     return end + 1

@@ -5,12 +5,13 @@ Names are already folded. `at` is a UTF-8 byte offset into the parsed text, and 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
 Name = tuple[str, ...]
 """The parts of a dotted name."""
+UNNAMED = "?column?"
 
 
 @dataclass(slots=True)
@@ -30,12 +31,54 @@ class ColumnRef:
     name: str
     qualifier: Name = field(compare=False)
     at: int = field(compare=False)
+    or_value: bool = False
+    """If nothing has this name it is a constant, as a double-quoted word is in SQLite."""
 
 
 @dataclass(slots=True)
 class Star:
     qualifier: Name
     at: int = field(compare=False)
+    changes: StarChanges | None = None
+
+
+@dataclass(slots=True)
+class StarChanges:
+    without: Sequence[ColumnRef] = ()
+    replaced: Sequence[Target] = ()
+    renamed: Sequence[tuple[ColumnRef, str]] = ()
+    like: str | None = None
+    """Only the columns whose names match this LIKE pattern, in any case."""
+
+
+@dataclass(slots=True)
+class Spread:
+    """An expression that may stand for any number of columns, as one with COLUMNS(...) in it does."""
+
+    value: Expr
+
+
+@dataclass(slots=True)
+class Position:
+    """An input column by its number, from 1."""
+
+    number: int
+    qualifier: Name
+    at: int = field(compare=False)
+
+
+@dataclass(slots=True)
+class Lambda:
+    parameters: Name
+    body: Expr
+
+
+@dataclass(slots=True)
+class NextValue:
+    sequence: Name
+    at: int = field(compare=False)
+    or_column: ColumnRef | None = None
+    """What it is if there is no such sequence."""
 
 
 @dataclass(slots=True)
@@ -67,6 +110,8 @@ class Call:
     """FILTER, OVER and ORDER BY."""
     spread: bool = False
     """The last argument is an array of variadic arguments."""
+    receiver: ColumnRef | None = None
+    """The first argument, if `a.f()` turns out to be no function in the schema `a`."""
 
 
 @dataclass(slots=True)
@@ -149,6 +194,10 @@ Expr = (
     | Row
     | Operation
     | Mention
+    | Spread
+    | Position
+    | Lambda
+    | NextValue
 )
 
 
@@ -159,6 +208,8 @@ class Target:
     value: Expr
     name: str | int
     """Its output name, or the `at` of the subquery whose column gives it one."""
+    aliased: bool = field(default=False, compare=False)
+    """The query spells the name out. Only dialects in which other clauses see aliases say so."""
 
 
 # FROM items
@@ -176,6 +227,8 @@ class Table:
     alias: Alias | None
     at: int = field(compare=False)
     sample: Expr | None = None
+    or_path: ColumnRef | None = None
+    """The nested value that it is, if its first part names an item on its left."""
 
 
 @dataclass(slots=True)
@@ -208,7 +261,7 @@ class Join:
 
     right: FromItem
     kind: str
-    """`inner`, `left`, `right` or `full`."""
+    """`inner`, `left`, `right` or `full`, or `semi` if only the left side's columns come out."""
     on: Expr | None
     using: Name
     natural: bool
@@ -222,7 +275,31 @@ class Joined:
     joins: Sequence[Join]
 
 
-FromItem = Table | Derived | Functions | Joined
+@dataclass(slots=True)
+class Unnest:
+    """The rows that a table function or a nested value gives, in a dialect that does not know their types."""
+
+    value: Expr
+    alias: Alias | None
+    columns: Name | None = None
+    """None where the query does not spell all of them out."""
+    extra: Name = ()
+    """More columns, such as that of WITH OFFSET."""
+
+
+@dataclass(slots=True)
+class Pivot:
+    """PIVOT, UNPIVOT and their like. They group by, or pass on, every column that they do not name."""
+
+    source: FromItem
+    named: Expr
+    alias: Alias | None
+    at: int = field(compare=False)
+    grouped: bool = False
+    """It has a GROUP BY, and reads only what it names."""
+
+
+FromItem = Table | Derived | Functions | Joined | Unnest | Pivot
 
 
 # Queries
@@ -257,13 +334,17 @@ class Select:
     targets: Sequence[Target]
     sources: Sequence[FromItem] = ()
     clauses: Sequence[Expr] = ()
-    """WHERE, HAVING, WINDOW and LIMIT: those that see only the input columns."""
+    """WHERE, and any other clause that sees the same names."""
     group: Sequence[Expr] = ()
     order: Sequence[Expr] = ()
     """ORDER BY and DISTINCT ON: those that see output names first."""
     locks: Sequence[RowLock] = ()
     merges_rows: bool = False
     """It has DISTINCT, GROUP BY, HAVING or LIMIT, so its rows cannot be written through."""
+    having: Expr | None = None
+    qualify: Expr | None = None
+    limit: Expr | None = None
+    """It sees no column of this query."""
 
 
 @dataclass(slots=True)
@@ -278,6 +359,7 @@ class SetOperation:
     branches: Sequence[Query]
     order: Sequence[Expr] = ()
     clauses: Sequence[Expr] = ()
+    by_name: bool = False
 
 
 @dataclass(slots=True)
@@ -285,6 +367,7 @@ class WrittenColumn:
     name: str
     at: int = field(compare=False)
     subscripts: Expr | None = None
+    qualifier: Name = ()
 
 
 @dataclass(slots=True)
@@ -309,6 +392,10 @@ class Conflict:
     assignments: Sequence[Assignment]
     where: Expr | None
     at: int = field(compare=False)
+    any_key: bool = False
+    """It is ON DUPLICATE KEY UPDATE, which also sees the FROM of the rows. `keys` are the columns of its VALUES(...)."""
+    row: Alias | None = None
+    """Its name for the row that was to be inserted."""
 
 
 @dataclass(slots=True)
@@ -318,6 +405,9 @@ class Insert:
     rows: Query | None
     conflict: Conflict | None
     returning: Returning | None
+    deletes: bool = False
+    """It replaces or overwrites rows."""
+    by_name: bool = False
 
 
 @dataclass(slots=True)
@@ -327,6 +417,8 @@ class Update:
     sources: Sequence[FromItem]
     where: Expr | None
     returning: Returning | None
+    deletes: bool = False
+    """It is UPDATE OR REPLACE."""
 
 
 @dataclass(slots=True)
@@ -335,6 +427,21 @@ class Delete:
     sources: Sequence[FromItem]
     where: Expr | None
     returning: Returning | None
+
+
+@dataclass(slots=True)
+class Change:
+    """An UPDATE or DELETE whose tables are among its `sources`, as in MySQL and SQL Server."""
+
+    sources: Sequence[FromItem]
+    targets: Sequence[Table]
+    """Names of sources. An UPDATE without any writes the tables that have the assigned columns."""
+    assignments: Sequence[Assignment] | None
+    """None in a DELETE."""
+    where: Expr | None
+    returning: Returning | None
+    scans_targets: bool = False
+    """The tables that it writes need SELECT on some column too."""
 
 
 class Match(Enum):
@@ -354,6 +461,8 @@ class When:
     assignments: Sequence[Assignment] = ()
     columns: Sequence[WrittenColumn] = ()
     values: Sequence[Expr] = ()
+    whole: bool = False
+    """It writes every column from the source's row."""
 
 
 @dataclass(slots=True)
@@ -365,5 +474,17 @@ class Merge:
     returning: Returning | None
 
 
-Write = Insert | Update | Delete | Merge
-Query = With | Select | Values | SetOperation | Insert | Update | Delete | Merge
+Write = Insert | Update | Delete | Merge | Change
+Query = With | Select | Values | SetOperation | Write
+
+
+def descendants(node: object) -> Iterator[object]:
+    """A node and all nodes below it."""
+    pending = [node]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, list | tuple):
+            pending += each
+        elif names := getattr(each, "__dataclass_fields__", None):
+            yield each
+            pending += [getattr(each, name) for name in names]

@@ -1,0 +1,313 @@
+"""The dialects other than PostgreSQL. docs/dialects.md says which were measured, and which follow a manual."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlpolicy.sql.dialect import POSTGRES, Case, Dialect
+from sqlpolicy.sql.traits import Library, Scoping, Sight, Writing
+
+FIRST, AFTER, LAST = Sight.FIRST, Sight.AFTER, Sight.LAST
+
+_ALIASES_LAST = Scoping(
+    targets=LAST, where=LAST, group=LAST, having=LAST, qualify=LAST, order=LAST, ctes_hide_tables=False
+)
+
+_FILES = "reads or writes files"
+_DYNAMIC = "runs SQL that is given as a string"
+_NAMED = "reads what is named at run time"
+_REMOTE = "works on another server"
+_CODE = "runs code from outside the database"
+_NOW = "default current_date current_time current_timestamp"
+
+
+def _words(name: str) -> tuple[frozenset[str], frozenset[str]]:
+    text = (Path(__file__).parent / "words" / f"{name}.txt").read_text(encoding="utf-8")
+    reserved, _, functions = text.partition("[reserved]")[2].partition("[functions]")
+    return frozenset(reserved.split()), frozenset(functions.split())
+
+
+def _dialect(
+    name: str,
+    title: str,
+    *,
+    constants: str,
+    hazards: dict[str, str],
+    tables: dict[str, str],
+    sequences: str = "",
+    methods: str = "",
+    **traits: Any,
+) -> Dialect:
+    """`tables` maps the names of table functions to their columns."""
+    reserved, functions = _words(name)
+    reasons = {each: reason for reason, names in hazards.items() for each in names.split()}
+    library = Library(
+        functions.difference(reasons),
+        {each: tuple(columns.split()) for names, columns in tables.items() for each in names.split()},
+        reasons,
+        frozenset(constants.split()),
+        frozenset(methods.split()),
+        frozenset(sequences.split()),
+    )
+    traits.setdefault("writing", Writing(fills_all_columns=True, writes_ctes=True))
+    return Dialect(name, 4096, 32_767, reserved, title, typed=False, library=library, **traits)
+
+
+def _mysql_family(name: str, title: str, **traits: Any) -> Dialect:
+    return _dialect(
+        name,
+        title,
+        constants=f"{_NOW} current_user current_role localtime localtimestamp utc_date utc_time utc_timestamp",
+        hazards={_FILES: "load_file des_encrypt des_decrypt binlog_gtid_pos"},
+        tables={},
+        sequences="nextval lastval setval",
+        case=Case.UNICODE,
+        table_case=Case.EXACT,
+        alias_case=Case.EXACT,
+        quotes=("``",),
+        default_schema="",
+        has_databases=False,
+        scoping=Scoping(
+            targets=Sight.NESTED,
+            group=LAST,
+            having=FIRST,
+            order=LAST,
+            having_looks_out=True,
+            row_id_is_whole=True,
+            collates_names=True,
+            derived_sees_out=name == "mysql",
+            ctes_hide_tables=False,
+            row_ids=frozenset(("_rowid",)),
+            values_columns=("", 0),
+        ),
+        **traits,
+    )
+
+
+def _mariadb() -> Dialect:
+    writing = Writing(
+        fills_all_columns=True, upsert_reads=True, returning_inserts=True, locks_need_update=False, writes_ctes=True
+    )
+    return _mysql_family("mariadb", "MariaDB", writing=writing)
+
+
+def _mysql() -> Dialect:
+    """It is used for MariaDB too, so it asks for whatever either server asks for, and knows the words of both."""
+    other = named("mariadb")
+    own = _mysql_family("mysql", "MySQL", writing=replace(other.writing, locks_need_update=True))
+    library = replace(own.library, functions=own.library.functions | other.library.functions)
+    return replace(own, reserved=_words("mysql")[0] & _words("mariadb")[0], library=library)
+
+
+def _sqlite() -> Dialect:
+    return _dialect(
+        "sqlite",
+        "SQLite",
+        constants=f"{_NOW} true false",
+        hazards={_FILES: "readfile writefile edit fsdir zipfile", _CODE: "load_extension fts3_tokenizer fts5"}
+        | {_NAMED: "rtreecheck snippet highlight offsets matchinfo optimize", _DYNAMIC: "eval sha3_query"},
+        tables={
+            "json_each json_tree jsonb_each jsonb_tree": "key value type atom id parent fullkey path",
+            "generate_series": "value",
+        },
+        case=Case.ASCII,
+        quotes=('""', "``", "[]"),
+        default_schema="main",
+        has_databases=False,
+        scoping=Scoping(
+            where=AFTER,
+            group=AFTER,
+            having=AFTER,
+            order=AFTER,
+            orders_by_outputs=False,
+            repeats=True,
+            orders_by_branches=True,
+            row_ids=frozenset(("rowid", "oid", "_rowid_")),
+        ),
+        writing=Writing(fills_all_columns=True),
+    )
+
+
+def _duckdb() -> Dialect:
+    readers = """
+        read_csv read_csv_auto read_parquet read_json read_json_auto read_ndjson read_ndjson_auto read_json_objects
+        read_text read_blob read_xlsx read_duckdb parquet_scan parquet_metadata parquet_schema sniff_csv glob
+        delta_scan iceberg_scan st_read sqlite_scan
+    """
+    return _dialect(
+        "duckdb",
+        "DuckDB",
+        constants=f"""{_NOW} localtime localtimestamp current_user current_role current_catalog current_schema
+            session_user user""",
+        hazards={
+            _FILES: readers,
+            _DYNAMIC: "query json_execute_serialized_sql json_serialize_plan",
+            _NAMED: "query_table summary index_key getenv",
+            _REMOTE: "postgres_scan postgres_query mysql_query",
+        },
+        tables={"range generate_series unnest repeat repeat_row": ""}
+        | {"json_each json_tree": "key value type atom id parent fullkey path"},
+        sequences="nextval currval setval",
+        skips_schema=True,
+        case=Case.ASCII,
+        default_schema="main",
+        scoping=Scoping(
+            targets=LAST,
+            where=LAST,
+            group=LAST,
+            having=FIRST,
+            qualify=LAST,
+            order=LAST,
+            on_sees_left=True,
+            repeats=True,
+            fields=True,
+            rows=AFTER,
+            ctes_hide_tables=False,
+            orders_by_branches=True,
+            row_ids=frozenset(("rowid",)),
+            values_columns=("col", 0),
+        ),
+    )
+
+
+def _snowflake() -> Dialect:
+    files = """
+        build_scoped_file_url build_stage_file_url get_presigned_url get_stage_location infer_schema directory to_file
+    """
+    return _dialect(
+        "snowflake",
+        "Snowflake",
+        constants=f"{_NOW} current_user localtime localtimestamp",
+        hazards={_FILES: files, _NAMED: "identifier result_scan get_ddl validate", _DYNAMIC: "to_query"},
+        tables={
+            "flatten": "seq key path index value this",
+            "split_to_table strtok_split_to_table": "seq index value",
+            "generator": "?column?",
+        },
+        case=Case.UPPER,
+        default_schema="PUBLIC",
+        scoping=replace(_ALIASES_LAST, keyless_recursion=True),
+    )
+
+
+def _bigquery() -> Dialect:
+    return _dialect(
+        "bigquery",
+        "BigQuery",
+        constants=f"{_NOW} current_datetime",
+        hazards={_REMOTE: "external_query", _NAMED: "appends changes vector_search gap_fill"},
+        tables={"unnest": ""},
+        case=Case.UNICODE,
+        table_case=Case.EXACT,
+        quotes=("``",),
+        default_schema="",
+        scoping=Scoping(
+            group=FIRST,
+            having=FIRST,
+            qualify=LAST,
+            order=FIRST,
+            fields=True,
+            rows=FIRST,
+            collates_names=True,
+            ctes_hide_tables=False,
+            row_ids=frozenset(("_partitiontime", "_partitiondate")),
+        ),
+    )
+
+
+def _redshift() -> Dialect:
+    return _dialect(
+        "redshift",
+        "Redshift",
+        constants=f"{_NOW} current_user current_user_id current_schema current_aws_account current_namespace"
+        " localtime localtimestamp session_user sysdate user",
+        hazards={"changes a session": "set_config pg_cancel_backend pg_terminate_backend"},
+        tables={"generate_series unnest": ""},
+        case=Case.ASCII,
+        scoping=replace(_ALIASES_LAST, fields=True),
+    )
+
+
+def _databricks() -> Dialect:
+    return _dialect(
+        "databricks",
+        "Databricks",
+        constants=f"{_NOW} current_user session_user user all",
+        hazards={
+            _FILES: "read_files cloud_files read_kafka read_kinesis list_secrets secret try_secret",
+            _NAMED: "identifier table_changes event_log",
+            _CODE: "java_method reflect try_reflect",
+            _REMOTE: "remote_query http_request",
+        },
+        tables={
+            "explode explode_outer posexplode posexplode_outer inline inline_outer json_tuple stack": "",
+            "variant_explode variant_explode_outer": "pos key value",
+            "range": "id",
+        },
+        case=Case.UNICODE,
+        quotes=("``",),
+        default_schema="default",
+        scoping=Scoping(
+            targets=LAST,
+            group=LAST,
+            having=LAST,
+            qualify=LAST,
+            order=LAST,
+            fields=True,
+            ctes_hide_tables=False,
+            collates_names=True,
+            values_columns=("col", 1),
+        ),
+    )
+
+
+def _tsql() -> Dialect:
+    return _dialect(
+        "tsql",
+        "SQL Server",
+        constants=f"{_NOW} current_user session_user system_user user",
+        hazards={
+            _REMOTE: "openquery opendatasource",
+            _FILES: "openrowset",
+            _NAMED: "containstable freetexttable changetable openxml object_definition",
+        },
+        tables={"string_split": "value ordinal", "openjson": "key value type", "generate_series": "value"},
+        case=Case.UNICODE,
+        methods="value query exist nodes tostring stastext stdistance stintersects starea getlevel getancestor",
+        quotes=("[]", '""'),
+        default_schema="dbo",
+        scoping=Scoping(
+            collates_names=True,
+            keyless_recursion=True,
+            ctes_hide_tables=False,
+            orders_by_branches=True,
+            row_ids=frozenset(("$identity", "$rowguid", "identitycol", "rowguidcol")),
+        ),
+    )
+
+
+_MAKERS: dict[str, Callable[[], Dialect]] = {
+    "postgres": lambda: POSTGRES,
+    "mysql": _mysql,
+    "mariadb": _mariadb,
+    "sqlite": _sqlite,
+    "duckdb": _duckdb,
+    "snowflake": _snowflake,
+    "bigquery": _bigquery,
+    "redshift": _redshift,
+    "databricks": _databricks,
+    "tsql": _tsql,
+}
+NAMES = tuple(_MAKERS)
+
+
+@cache
+def named(name: str) -> Dialect:
+    return _MAKERS["postgres" if name == "postgresql" else name]()
+
+
+def ignoring_case(dialect: Dialect) -> Dialect:
+    """As MySQL is with `lower_case_table_names`."""
+    return replace(dialect, table_case=None, alias_case=None)
