@@ -31,6 +31,7 @@ MYSQL_SPECIAL = """
     rank row_number timestampadd timestampdiff value values
 """
 MARIADB_SPECIAL = "column_get median percentile_cont percentile_disc"
+DUCKDB_SPECIAL = "cast coalesce extract grouping grouping_id ifnull try try_cast array struct"
 _INTERNAL = ("__", "can_access_", "collate_", "get_dd_", "icu_collate_", "internal_", "is_visible_dd", "sql_tsi_")
 _UNKNOWN_FUNCTION, _SYNTAX = (1305, 1630, 1046), 1064
 
@@ -62,7 +63,7 @@ def duckdb_words():
             reserved.add(word)
     rows = connection.execute("SELECT lower(function_name), function_type FROM duckdb_functions()").fetchall()
     functions = {name for name, kind in rows if kind in ("scalar", "aggregate", "macro", "window")}
-    return "duckdb", f"DuckDB {duckdb.__version__}", reserved, functions
+    return "duckdb", f"DuckDB {duckdb.__version__}", reserved, functions | set(DUCKDB_SPECIAL.split())
 
 
 def mysql_words(program):

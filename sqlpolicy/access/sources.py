@@ -98,8 +98,7 @@ def _unnest(r: Resolver, node: tree.Unnest, scope: Scope) -> Source:
         names, alias = names or own, alias or tree.Alias(r.catalog.dialect.fold_alias(node.value.name[-1], True))
     else:
         r.expression(node.value, scope)
-    outputs = [Output(name, None) for name in names] if names else [UNKNOWN]
-    return derived(r, alias, [*outputs, *(Output(name, None) for name in node.extra)])
+    return derived(r, alias, [Output(name, None) for name in names] if names else [UNKNOWN])
 
 
 def _pivot(r: Resolver, node: tree.Pivot, sources: list[Source], outer: Scope) -> Source:

@@ -23,6 +23,12 @@ BODIES = 5_000
 """Function bodies that one statement sets off."""
 BODY_TOKENS = 100_000
 """In one PL/pgSQL body. Its parser is quadratic in the number of variables."""
+SQLGLOT_TOKENS = 500_000
+"""In one statement of a dialect other than PostgreSQL."""
+SQLGLOT_BRACKETS = 40
+"""One inside another. sqlglot recurses about twenty times for each."""
+SQLGLOT_NODES = 20
+"""That sqlglot may build for each token. It backtracks, and some nestings double its work with each level."""
 LEXICAL_ERRORS = 50
 """In one text. After them the rest is refused unread."""
 

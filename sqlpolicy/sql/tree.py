@@ -283,8 +283,6 @@ class Unnest:
     alias: Alias | None
     columns: Name | None = None
     """None where the query does not spell all of them out."""
-    extra: Name = ()
-    """More columns, such as that of WITH OFFSET."""
 
 
 @dataclass(slots=True)
@@ -393,7 +391,7 @@ class Conflict:
     where: Expr | None
     at: int = field(compare=False)
     any_key: bool = False
-    """It is ON DUPLICATE KEY UPDATE, which also sees the FROM of the rows. `keys` are the columns of its VALUES(...)."""
+    """It is ON DUPLICATE KEY UPDATE, which also sees the FROM of the rows. Then `keys` are its VALUES(...)."""
     row: Alias | None = None
     """Its name for the row that was to be inserted."""
 
