@@ -11,6 +11,7 @@ from sqlpolicy.access import columns
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import AMBIGUOUS, Item, Scope, Source
 from sqlpolicy.catalog.needs import Extent, How, Need
+from sqlpolicy.catalog.objects import Relation
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql import tree
@@ -113,12 +114,17 @@ def _refuse_lookalikes(r: Resolver, name: str, sources: Sequence[Source], at: in
 
 def _row_id(r: Resolver, name: str, sources: Sequence[Source], at: int) -> bool:
     """It reads a table's key. Which table has one is not always known, so the search goes on."""
-    tables = [each.relation for each in sources if each.relation] if name in r.scoping.row_ids else []
+    tables = [each.relation for each in sources if each.relation and _has_hidden(r, each.relation, name)]
     for table in tables:
         keys = table.row_id if table.row_id is not None else [each.number for each in table.columns]
         r.needs += [Need("SELECT", table, at, table.by_number[key], How.ROW_ID) for key in keys]
         r.needs.append(Need("SELECT", table, at, Extent.OBJECT if r.scoping.row_id_is_whole else Extent.ANY))
     return bool(tables)
+
+
+def _has_hidden(r: Resolver, table: Relation, name: str) -> bool:
+    """A full-text table of SQLite also has hidden columns that search all of its others."""
+    return name in r.scoping.row_ids or (table.kind == "foreign table" and name in (table.name, "rank", "docid"))
 
 
 def _is_alias(name: str, scope: Scope) -> bool:

@@ -22,15 +22,18 @@ class SearchPath(NamedTuple):
     """Schemas on the path that the role may not use. A name found only there is a denial, not a slip."""
     creation: int | None = None
     """Where an unqualified name is created."""
+    database: Name = ()
 
     @classmethod
-    def of(cls, catalog: Catalog, setting: Name, rights: Rights) -> SearchPath:
+    def of(cls, catalog: Catalog, setting: Name, rights: Rights, database: Name = ()) -> SearchPath:
         names = (rights.name if name == "$user" else name for name in setting)
-        schemas = list(filter(None, (catalog.find(Schema, 0, name) for name in dict.fromkeys(names) if name)))
+        schemas = list(
+            filter(None, (catalog.schema((*database, each)) for each in dict.fromkeys(names) if each is not None))
+        )
         usable = [schema.oid for schema in schemas if rights.searches(schema)]
         implicit = [oid for oid in (TEMP_SCHEMA, SYSTEM_SCHEMA) if oid not in usable]
         passed_over = tuple(schema.oid for schema in schemas if schema.oid not in usable)
-        return cls((*implicit, *usable), passed_over, usable[0] if usable else None)
+        return cls((*implicit, *usable), passed_over, usable[0] if usable else None, database)
 
 
 class Names:
@@ -57,7 +60,7 @@ class Names:
         return schema
 
     def schema_named(self, name: Name) -> Schema | None:
-        found = self.catalog.schema(name)
+        found = self.catalog.schema((*self.path.database, *name) if len(name) == 1 else name)
         if not found and len(name) == 1 and self.catalog.dialect.skips_schema:
             return self.catalog.schema((*name, self.catalog.dialect.default_schema))
         return found
@@ -105,16 +108,25 @@ class Names:
         """The relation of this name. Its absence is reported."""
         found = self.find((Relation,), name, at)
         if found is None:
-            self.analysis.problems.append(self.missing(rules.UNKNOWN_TABLE, "table", Relation, name, at))
-        elif not self.catalog.dialect.typed and len(name) < 3 and self.catalog.database.guessed:
-            self._refuse_twins(found, at)
+            dialect = self.catalog.dialect
+            nameless = len(name) == 2 and not (dialect.default_schema or dialect.has_databases)
+            help = f"if the schema is that of {self.spell(name[:1])}, set `database` in the policy" * nameless
+            self.analysis.problems.append(self.missing(rules.UNKNOWN_TABLE, "table", Relation, name, at, help))
+        elif not self.catalog.dialect.typed and self.catalog.database.guessed:
+            self._refuse_twins(name, found, at)
         return found
 
-    def _refuse_twins(self, table: Relation, at: int) -> None:
+    def _refuse_twins(self, name: Name, table: Relation, at: int) -> None:
         own = self.catalog.existing(Schema, table.parent)
-        twins = (each for each in self.catalog.all(Schema) if each.name == own.name and each is not own)
+        dialect = self.catalog.dialect
+        if len(name) > 1 + dialect.has_databases or self.path.database:
+            return
+        others = (each for each in self.catalog.all(Schema) if each is not own)
+        twins = (
+            each for each in others if (each.name if dialect.has_databases else dialect.default_schema) == own.name
+        )
         if any(self.catalog.find(Relation, each.oid, table.name) for each in twins):
-            message = f"more than one database has a table {self.spell((own.name, table.name))}"
+            message = f"more than one database has a table {self.spell(name)}"
             self.report(rules.UNANALYZABLE, message, at, "name its database, or set `database` in the policy")
 
     def named_type(self, name: Name, at: int) -> DataType | Relation | None:

@@ -49,8 +49,12 @@ class Database(Object):
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     complete: bool = True
     """False once it holds something, such as an unknown extension, that may have brought types of its own."""
+    adopted: bool = False
+    """Its name is the first that the schema gives. The schemas of other databases have those as their parents."""
     guessed: bool = False
-    """It is only the first of several that the schema names. The schemas of the others have those as parents."""
+    """There are others, and nothing says which one a session starts in."""
+    owners_hold: bool = True
+    """Whoever creates a table has every privilege on it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -33,7 +33,7 @@ from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
-from sqlpolicy.sql.postgres.statements import encode
+from sqlpolicy.sql.statement import encode
 from sqlpolicy.text import read_text
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")

@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     row_security: bool = True
     refusal: str = ""
     """Why no statement of this session can be analysed."""
+    database: Name = ()
+    """The one that USE has chosen, unless that is the policy's own."""
 
 
 class State:
@@ -64,7 +66,7 @@ class State:
     def path(self) -> SearchPath:
         settings, stamp, path = self.last_path
         if path is None or settings is not self.settings or stamp is not self.catalog.schemas_stamp:
-            path = SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights)
+            path = SearchPath.of(self.catalog, self.settings.search_path, self.settings.rights, self.settings.database)
             self.last_path = self.settings, self.catalog.schemas_stamp, path
         return path
 

@@ -22,7 +22,7 @@ from sqlpolicy.saved import script
 from sqlpolicy.saved.document import Document, Saved
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
-from sqlpolicy.sql.postgres.statements import encode
+from sqlpolicy.sql.statement import encode
 from sqlpolicy.text import decode, read_text
 
 if TYPE_CHECKING:

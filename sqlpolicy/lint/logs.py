@@ -18,7 +18,8 @@ from sqlpolicy.saved import logs, script
 from sqlpolicy.saved.document import Saved
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.sql import limits
-from sqlpolicy.sql.postgres.statements import encode, refused, statements
+from sqlpolicy.sql.postgres.statements import statements
+from sqlpolicy.sql.statement import encode, refused
 from sqlpolicy.text import Lines, decode, guess_encoding
 
 _STRETCH = 128 * 1024

@@ -9,10 +9,11 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Need
 from sqlpolicy.ddl.state import Settings
 from sqlpolicy.errors import UnknownRoleError
+from sqlpolicy.policy import engine
 from sqlpolicy.policy.roles import Roles
 from sqlpolicy.problems import Problem
 from sqlpolicy.script.session import Session
-from sqlpolicy.sql.postgres.statements import Statement
+from sqlpolicy.sql.statement import Statement
 
 _MOST_CALLERS = 1024
 
@@ -60,7 +61,7 @@ class Checker:
 def refusals(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
     """Run the statements in one session, in order, and give those that are not allowed."""
     rights = caller.settings.rights
-    session = kind(caller.catalog, caller.settings, caller.path)
+    session = engine.session(caller.catalog.dialect, kind)(caller.catalog, caller.settings, caller.path)
     for statement in statements:
         analysis = session.run(statement)
         unmet = [

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlpolicy.access.names import Names, SearchPath
 from sqlpolicy.catalog.acl import USABLE_SCHEMA
+from sqlpolicy.catalog.bare import database_named, new_schema
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.catalog.objects import FIRST_USER_OID, SYSTEM_COLUMNS, Code, Column, Relation, Routine, Schema
@@ -13,7 +14,7 @@ from sqlpolicy.catalog.types import RECORD, Type
 from sqlpolicy.ddl.columns import SERIALS
 from sqlpolicy.policy.document import Table, Text
 from sqlpolicy.policy.entries import entries
-from sqlpolicy.policy.names import Matcher, Word, word, words
+from sqlpolicy.policy.names import Matcher, Word, object_name, word
 from sqlpolicy.policy.validation import listed
 from sqlpolicy.problems import NOWHERE, RefusedError
 from sqlpolicy.sql.postgres.declarations import parse_type
@@ -22,15 +23,17 @@ from sqlpolicy.sql.tree import Name
 
 def _home(catalog: Catalog, key: Text, search_path: Name) -> tuple[int, list[Word]]:
     """The schema of a new object, which is made if need be, and the parts of its name."""
-    name = words(catalog.dialect, key)
+    name = object_name(catalog.dialect, key)
     if any(each.is_pattern for each in name):
         raise key.place.error(f"{key} is a pattern, and a name is needed here")
-    schema = name[0].name if len(name) > 1 else next((each for each in search_path if each != "$user"), "public")
-    found = catalog.find(Schema, 0, schema) or catalog.put(Schema(oid=catalog.new_oid(), name=schema))
+    schema = name[-2].name if len(name) > 1 else next((each for each in search_path if each != "$user"), "public")
+    parent = database_named(catalog, name[0].name) if len(name) > 2 else 0
+    found = catalog.find(Schema, parent, schema) or catalog.put(new_schema(catalog, schema, parent))
     return found.oid, name
 
 
 def declare_tables(catalog: Catalog, section: Table, search_path: Name) -> None:
+    typed = catalog.dialect.typed
     for key, body in section.items():
         schema, name = _home(catalog, key, search_path)
         if taken := catalog.find(Relation, schema, name[-1].name):
@@ -40,14 +43,16 @@ def declare_tables(catalog: Catalog, section: Table, search_path: Name) -> None:
             column = word(catalog.dialect, text).name
             if column in columns:
                 raise text.place.error(f"column {text} is listed twice")
-            columns[column] = Column(len(columns) + 1, column, _type(catalog, type_, search_path) if type_ else None)
+            columns[column] = Column(
+                len(columns) + 1, column, _type(catalog, type_, search_path) if type_ and typed else None
+            )
         catalog.put(
             Relation(
                 oid=catalog.new_oid(),
                 name=name[-1].name,
                 parent=schema,
                 columns=tuple(columns.values()),
-                system_columns=tuple(each for each in SYSTEM_COLUMNS if each.name not in columns),
+                system_columns=tuple(each for each in SYSTEM_COLUMNS if typed and each.name not in columns),
                 last_number=len(columns),
             )
         )
@@ -70,7 +75,7 @@ def declare_functions(catalog: Catalog, section: Any, search_path: Name) -> None
         body, matcher = body or {}, Matcher(catalog, search_path)
         code = Code(analysis=Analysis(list(_needs(matcher, body.get("needs")))))
         outputs = tuple((word(catalog.dialect, each).name, None) for each in listed(body.get("columns")))
-        existing = matcher.objects(Routine, words(catalog.dialect, key))
+        existing = matcher.objects(Routine, object_name(catalog.dialect, key))
         for routine in existing:
             if routine.builtin:
                 raise key.place.error(f"{key} comes with PostgreSQL, and what it needs is known")
@@ -78,10 +83,12 @@ def declare_functions(catalog: Catalog, section: Any, search_path: Name) -> None
         if not existing:
             first_new = catalog.next_oid
             schema, name = _home(catalog, key, search_path)
-            if schema >= max(first_new, FIRST_USER_OID):  # nothing else says who may use it
+            if schema >= max(first_new, FIRST_USER_OID) and catalog.dialect.typed:  # nothing else says who may use it
                 catalog.put(replace(catalog.existing(Schema, schema), acl=USABLE_SCHEMA))
             returns = RECORD if len(outputs) > 1 else Type("?") if outputs else None
-            made = Routine(oid=catalog.new_oid(), name=name[-1].name, parent=schema, declared=True, code=code)
+            made = Routine(
+                oid=catalog.new_oid(), name=catalog.dialect.fold(*name[-1]), parent=schema, declared=True, code=code
+            )
             catalog.put(replace(made, outputs=outputs, returns=returns))
 
 

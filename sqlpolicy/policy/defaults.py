@@ -23,7 +23,8 @@ def setting(catalog: Catalog, roles: Sequence[Role], name: str) -> Name | None:
 
 
 def search_path(catalog: Catalog, roles: Sequence[Role] = ()) -> Name:
-    return setting(catalog, roles, "search_path") or USUAL_SEARCH_PATH
+    usual = USUAL_SEARCH_PATH if catalog.dialect.typed else (catalog.dialect.default_schema,)
+    return setting(catalog, roles, "search_path") or usual
 
 
 def start(rights: Rights, roles: Sequence[Role], path: Name) -> Settings:

@@ -7,7 +7,7 @@ from sqlpolicy.catalog.acl import COLUMN_PRIVILEGES, PRIVILEGES
 from sqlpolicy.catalog.needs import OWN
 from sqlpolicy.catalog.objects import Object, Relation, Routine, Schema
 from sqlpolicy.policy.document import Place, Table, Text
-from sqlpolicy.policy.names import Matcher, Word, unmatched, word, words
+from sqlpolicy.policy.names import Matcher, Word, object_name, unmatched, word
 from sqlpolicy.policy.validation import listed
 
 _TABLES = ("table", "foreign table", "view", "materialized view")
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 def entries(matcher: Matcher, grants: Table | None) -> Iterator[Entry]:
     seen: dict[tuple[Word, ...], Text] = {}
     for key, value in (grants or {}).items():
-        name = words(matcher.catalog.dialect, key)
+        name = object_name(matcher.catalog.dialect, key)
         first = seen.setdefault(tuple(Word(each.name, not each.is_pattern) for each in name), key)
         if first is not key:
             raise key.place.error(f"duplicate key {key}; it is the same name as {first} on line {first.place.line}")
@@ -48,7 +48,8 @@ def _targets(matcher: Matcher, key: Text, name: list[Word], relations: list[Rela
     """The privilege tells which kind of object the name means."""
     privilege = word.upper()
     sequences = [each for each in relations if each.kind == "sequence"]
-    schemas = matcher.schemas(name[0]) if len(name) == 1 else []
+    may_be_schema = len(name) == 1 or (len(name) == 2 and not matcher.catalog.dialect.typed)
+    schemas = matcher.schemas(*name[::-1]) if may_be_schema else []
     found: Sequence[Object]
     kind: type[Relation] | type[Routine] | type[Schema]
     if privilege == "EXECUTE":

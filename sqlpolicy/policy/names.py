@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Object, Relation, Routine, Schema
+from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Database, Object, Relation, Routine, Schema
 from sqlpolicy.errors import PolicyError
 from sqlpolicy.policy.document import Text
 from sqlpolicy.sql.dialect import Dialect
@@ -43,6 +43,16 @@ def words(dialect: Dialect, text: Text, most: int = 2) -> list[Word]:
     return found
 
 
+def object_name(dialect: Dialect, text: Text) -> list[Word]:
+    """In PostgreSQL a policy is about one database. Elsewhere a name may start with another one's."""
+    return words(dialect.for_tables, text, 3 if dialect.has_databases and not dialect.typed else 2)
+
+
+def role_name(dialect: Dialect, text: Text) -> str:
+    """Outside PostgreSQL no statement can name a role, and it is kept as it is written."""
+    return word(dialect, text).name if dialect.typed else str(text)
+
+
 def word(dialect: Dialect, text: Text) -> Word:
     return words(dialect, text, 1)[0]
 
@@ -65,16 +75,22 @@ class Matcher:
         system = (SYSTEM_SCHEMA, TEMP_SCHEMA)
         return [e for e in self.catalog.all(Schema) if e.oid not in system and e.name != "information_schema"]
 
-    def schemas(self, part: Word) -> list[Schema]:
+    def _is_in(self, schema: Schema, database: Word | None) -> bool:
+        other = self.catalog.get(Database, schema.parent)
+        return database.matches((other or self.catalog.database).name) if database else not other
+
+    def schemas(self, part: Word, database: Word | None = None) -> list[Schema]:
         """A pattern never reaches the server's own schemas."""
-        if part.is_pattern:
-            return [schema for schema in self._own_schemas if part.matches(schema.name)]
+        if part.is_pattern or database:
+            return [each for each in self._own_schemas if part.matches(each.name) and self._is_in(each, database)]
         return list(self.catalog.overloads(Schema, 0, part.name))
 
     def objects(self, kind: type[T], name: list[Word]) -> list[T]:
         last = name[-1]
+        if kind is Routine and self.catalog.dialect.table_case:
+            last = last._replace(name=self.catalog.dialect.fold(last.name, last.quoted))
         if len(name) > 1 or last.is_pattern:
-            schemas = [schema.oid for schema in (self.schemas(name[0]) if len(name) > 1 else self._own_schemas)]
+            schemas = [schema.oid for schema in (self.schemas(*name[-2::-1]) if len(name) > 1 else self._own_schemas)]
         else:
             schemas = self.path
         if last.is_pattern:
@@ -91,4 +107,5 @@ class Matcher:
         schema = self.catalog.get(Schema, item.parent)
         if not schema or any(each.oid == item.oid for each in self.objects(item.space, [Word(item.name, True)])):
             return self.catalog.dialect.quote(item.name)
-        return self.catalog.dialect.spell((schema.name, item.name))
+        other = self.catalog.get(Database, schema.parent)
+        return self.catalog.dialect.spell((*((other.name,) if other else ()), schema.name, item.name))

@@ -7,14 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sqlpolicy.errors import PolicyError
-from sqlpolicy.policy import reader
+from sqlpolicy.policy import engine, reader
 from sqlpolicy.policy.checker import Caller, Checker, Outcome, refusals
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.policy.findings import Finding, finding
 from sqlpolicy.sql import limits
-from sqlpolicy.sql.dialect import POSTGRES
-from sqlpolicy.sql.postgres.statements import encode, refused, statements
-from sqlpolicy.sql.postgres.tokens import name_end
+from sqlpolicy.sql.statement import encode, refused
 from sqlpolicy.text import Lines
 
 
@@ -40,8 +38,11 @@ class Verdict:
             self._findings = []
         elif self._findings is None:
             data, lines, role = self._data, Lines(self._data), ", ".join(self._caller.names)
+            dialect = self._caller.catalog.dialect
             found = (fault for outcome in self._refused for fault in faults(self._caller, outcome))
-            self._findings = [finding(each, lines, (each.at, name_end(data, each.at)), role) for each in found]
+            self._findings = [
+                finding(each, lines, (each.at, engine.name_end(dialect, data, each.at)), role) for each in found
+            ]
         return self._findings
 
     def __bool__(self) -> bool:
@@ -77,17 +78,22 @@ class Policy:
     ) -> Policy:
         """Replay DDL, roles and GRANTs as a superuser's session would. Raises PolicyError.
 
+        `dialect` is postgres, mysql or mariadb. `server_version` is PostgreSQL's.
         `search_path` is a list of schema names. It replaces the default one, for the text and for every check.
         `database` is the database's name. Without it, any that the text names is taken to be this one.
         """
-        if dialect not in ("postgres", "postgresql"):
-            raise PolicyError(f"unknown dialect {dialect}; the choices are postgres")
+        if dialect not in ("postgres", "postgresql", "mysql", "mariadb"):
+            raise PolicyError(
+                f"grants are read in the dialects postgres, mysql and mariadb, and not in {dialect}; "
+                "for another engine, write them in a policy file"
+            )
+        own = engine.dialect_named(dialect)
         try:
             names = [search_path] if isinstance(search_path, str) else search_path
-            path = None if names is None else tuple(part for name in names for part in POSTGRES.parse(name, ","))
+            path = None if names is None else tuple(part for name in names for part in own.for_tables.parse(name, ","))
         except ValueError as error:
             raise PolicyError(f"search_path: {error}") from None
-        return cls(reader.from_sql(text, server_version, path, database))
+        return cls(reader.from_sql(text, own, server_version, path, database))
 
     def check(self, sql: str, role: str | Iterable[str]) -> Verdict:
         """Would the server let this role, or a caller who holds all of these roles, run the text?
@@ -100,4 +106,5 @@ class Policy:
         data, problem = encode(sql[: limits.BYTES + 1])
         if len(data) > limits.BYTES:
             data, problem = b"", limits.exceeded("bytes", limits.BYTES).problem
-        return Verdict(caller, data, list(refusals(caller, [refused(problem)] if problem else statements(data))))
+        found = [refused(problem)] if problem else engine.statements(caller.catalog.dialect, data)
+        return Verdict(caller, data, list(refusals(caller, found)))

@@ -4,21 +4,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sqlpolicy.catalog.builtins import VERSIONS, new_database
+from sqlpolicy.catalog.builtins import VERSIONS
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import Role
 from sqlpolicy.errors import PolicyError, UnreadableError
 from sqlpolicy.paths import Glob, absolute
-from sqlpolicy.policy import declarations, defaults, document, written
+from sqlpolicy.policy import declarations, defaults, document, engine, written
 from sqlpolicy.policy.checker import Checker
 from sqlpolicy.policy.coverage import Coverage, read_queries
 from sqlpolicy.policy.document import Table
-from sqlpolicy.policy.names import unmatched, word
+from sqlpolicy.policy.names import role_name, unmatched, word
 from sqlpolicy.policy.options import Options, read_options
 from sqlpolicy.policy.replay import replay
 from sqlpolicy.policy.roles import ImportedRoles
 from sqlpolicy.policy.validation import listed, validate
-from sqlpolicy.script.loader import Gap, Loader
+from sqlpolicy.script.loader import Gap
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.text import display_path, read_text
 
@@ -32,14 +33,14 @@ class PolicyFile:
     options: Options
 
 
-def from_sql(text: str, version: int, search_path: Name | None, database: str | None) -> Checker:
-    if version not in VERSIONS:
+def from_sql(text: str, dialect: Dialect, version: int, search_path: Name | None, database: str | None) -> Checker:
+    if dialect.typed and version not in VERSIONS:
         raise PolicyError(f"server_version must be a number from {VERSIONS[0]} to {VERSIONS[-1]}, not {version!r}")
-    catalog = new_database(version).fork()
-    catalog.put(replace(catalog.database, name=database or ""))
-    loader = Loader(catalog, defaults.search_path(catalog) if search_path is None else search_path, exact=True)
+    catalog = engine.empty_catalog(dialect, version, database or "")
+    path = defaults.search_path(catalog) if search_path is None else search_path
+    loader = engine.loader(dialect)(catalog, path, exact=True)
     loader.load(text, "<sql>")
-    return Checker(ImportedRoles(loader.catalog.flatten(), search_path))
+    return Checker(ImportedRoles(loader.finish(has_path=search_path is not None).flatten(), search_path))
 
 
 def from_file(path: Path) -> PolicyFile:
@@ -53,19 +54,22 @@ def _from_file(path: Path) -> PolicyFile:
     name = display_path(path)
     root = validate(document.read(read_text(path), name), name)
     options = read_options(path.parent, root)
-    catalog = new_database(int(root.get("server_version", VERSIONS[-1]))).fork()
-    if "database" in root:
-        catalog.put(replace(catalog.database, name=word(catalog.dialect, root["database"]).name))
+    dialect = _dialect(root)
+    database = word(dialect.for_tables, root["database"]).name if "database" in root else ""
+    catalog = engine.empty_catalog(dialect, int(root.get("server_version", VERSIONS[-1])), database)
     sources = [each if isinstance(each, Table) else {"path": each} for each in listed(root.get("schema"))]
     globs = [Glob(path.parent, each["path"]) for each in sources]
     coverage = Coverage(globs, read_queries(path.parent, root.get("queries")))
-    searched = [_names(catalog, each.get("search_path")) for each in sources]
+    # Few of the other engines have a default schema that teams leave their tables in.
+    usual = None if dialect.typed else root.get("search_path")
+    searched = [_names(catalog, each.get("search_path", usual)) for each in sources]
     catalog, gaps = replay(catalog, [each["path"] for each in sources], searched, coverage)
+    catalog = engine.loader(dialect)(catalog, (), exact=False).finish(has_path="search_path" in root).fork()
     home = _names(catalog, root.get("search_path")) or defaults.search_path(catalog)
     declarations.declare_tables(catalog, root.get("tables", {}), home)
     declarations.declare_functions(catalog, root.get("functions", ()), home)
     for key in root["roles"]:  # so that a checked script can name them
-        if not catalog.find(Role, 0, role := word(catalog.dialect, key).name):
+        if not catalog.find(Role, 0, role := role_name(catalog.dialect, key)):
             catalog.put(Role(oid=catalog.new_oid(), name=role))
     catalog = catalog.flatten()
     roles = written.WrittenRoles(catalog, root["roles"], written.search_path(catalog, root.get("search_path", ())))
@@ -75,5 +79,16 @@ def _from_file(path: Path) -> PolicyFile:
     return PolicyFile(path, Checker(roles), coverage, gaps, options)
 
 
+def _dialect(root: Table) -> Dialect:
+    dialect = engine.dialect_named(str(root.get("dialect", "postgres")))
+    if "server_version" in root and not dialect.typed:
+        raise root.key("server_version").place.error("server_version is only for the dialect postgres")
+    if "lower_case_table_names" in root and dialect.name not in ("mysql", "mariadb"):
+        raise root.key("lower_case_table_names").place.error("lower_case_table_names is only for mysql and mariadb")
+    if root.get("lower_case_table_names", "0") != "0":
+        return replace(dialect, table_case=None, alias_case=None)
+    return dialect
+
+
 def _names(catalog: Catalog, value: Any) -> Name:
-    return tuple(word(catalog.dialect, each).name for each in listed(value))
+    return tuple(word(catalog.dialect.for_tables, each).name for each in listed(value))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sqlpolicy.catalog.bare import new_schema
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import Schema
 from sqlpolicy.errors import PolicyError
 from sqlpolicy.paths import Glob
-from sqlpolicy.policy import defaults, migrations
+from sqlpolicy.policy import defaults, engine, migrations
 from sqlpolicy.policy.coverage import Coverage
 from sqlpolicy.policy.document import Text
 from sqlpolicy.policy.names import unmatched
@@ -31,7 +32,7 @@ def replay(
         for file in found:
             if file not in files and (coverage.is_schema(file) or not glob.matches(file)):
                 files[file] = search_path
-    if not (platform := migrations.platform(list(files))):
+    if not catalog.dialect.typed or not (platform := migrations.platform(list(files))):
         return _run(catalog, files, gaps)
     loader = Loader(catalog, defaults.search_path(catalog), exact=False)
     loader.load(platform, "")
@@ -48,8 +49,8 @@ def _run(catalog: Catalog, files: dict[Path, Name], known: list[Gap]) -> tuple[C
     for file, search_path in files.items():
         for name in search_path:  # as migration tools do with the schema that they are told to use
             if name != "$user" and not catalog.find(Schema, 0, name):
-                catalog.put(Schema(oid=catalog.new_oid(), name=name))
-        loader = Loader(catalog, search_path or defaults.search_path(catalog), exact=False)
+                catalog.put(new_schema(catalog, name))
+        loader = engine.loader(catalog.dialect)(catalog, search_path or defaults.search_path(catalog), exact=False)
         loader.has_gaps = bool(gaps)
         gaps += loader.load(migrations.forward(read_text(file)), display_path(file))
         catalog = loader.catalog

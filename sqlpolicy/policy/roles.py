@@ -32,6 +32,9 @@ class Roles:
         """The role of exactly this name, or else the one that the name means in SQL."""
         if name in self.names:
             return name
+        if not self.catalog.dialect.typed:  # MySQL's own accounts differ by case
+            alike = (each for each in self.names if each.lower() == name.lower() and self.is_written())
+            return next(alike, None)
         try:
             (folded,) = self.catalog.dialect.parse(name, "\0")
         except ValueError:
@@ -41,7 +44,7 @@ class Roles:
     def require(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            own = sorted(each for each in self.names if not each.startswith("pg_"))
+            own = sorted(each for each in self.names if not each.startswith(("pg_", "\0")))
             choices = f"; the policy has {', '.join(own[:12])}{', and more' * (len(own) > 12)}"
             raise UnknownRoleError(f"unknown role {name}{did_you_mean(name, own) or choices}")
         return found
@@ -63,7 +66,7 @@ class ImportedRoles(Roles):
     """Exactly what the catalog's own roles and grants say."""
 
     def __init__(self, catalog: Catalog, search_path: Name | None) -> None:
-        self.roles = {role.name: role for role in catalog.all(Role)}
+        self.roles = {role.name: role for role in catalog.all(Role) if role.name[:1] != "\0"}
         self.search_path = search_path
         super().__init__(catalog, self.roles)
 
@@ -82,5 +85,9 @@ class ImportedRoles(Roles):
         noun = need.target.noun.upper()
         kind = {"SCHEMA": "SCHEMA ", "SEQUENCE": "SEQUENCE ", "TYPE": "TYPE ", "LANGUAGE": "LANGUAGE "}.get(noun, "")
         kind = "ROUTINE " if need.privilege == "EXECUTE" else kind
-        target = f"{kind}{self.catalog.spell(need.target)}"
-        return Reason("", f"GRANT {need.privilege}{listing} ON {target} TO {quote(names[-1])}")
+        privilege, target, role = need.privilege, self.catalog.spell(need.target), quote(names[-1])
+        if not self.catalog.dialect.typed:
+            privilege = {"TRUNCATE": "DROP", "USAGE": "SELECT, INSERT"}.get(privilege, privilege)
+            kind, role = f"{noun} " * (privilege == "EXECUTE"), "@".join(map(quote, names[-1].split("@", 1)))
+            target = (f"{target}.*" if need.target.name else "*") if noun == "SCHEMA" else target
+        return Reason("", f"GRANT {privilege}{listing} ON {kind}{target} TO {role}")

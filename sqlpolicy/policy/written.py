@@ -11,7 +11,7 @@ from sqlpolicy.policy import defaults
 from sqlpolicy.policy.document import Table, Text
 from sqlpolicy.policy.entries import Entry, entries
 from sqlpolicy.policy.holding import Holding, WrittenRights, holding
-from sqlpolicy.policy.names import Matcher, unmatched, word
+from sqlpolicy.policy.names import Matcher, role_name, unmatched, word
 from sqlpolicy.policy.roles import Reason, Roles
 from sqlpolicy.policy.validation import listed
 from sqlpolicy.sql.tree import Name
@@ -31,7 +31,7 @@ class _Role:
 def search_path(catalog: Catalog, value: list[Text] | Text) -> Name:
     names = []
     for text in listed(value):
-        names.append(word(catalog.dialect, text).name)
+        names.append(word(catalog.dialect.for_tables, text).name)
         if names[-1] != "$user" and not catalog.find(Schema, 0, names[-1]):
             known = [catalog.dialect.quote(schema.name) for schema in catalog.all(Schema)]
             raise unmatched(text, f"unknown schema {text}", known)
@@ -53,8 +53,8 @@ class WrittenRoles(Roles):
         self._refuse_cycles()
 
     def _add(self, key: Text, body: Table) -> None:
-        name = word(self.catalog.dialect, key).name
-        if other := self.roles.get(name):
+        name = role_name(self.catalog.dialect, key)
+        if other := self.roles.get(name if self.catalog.dialect.typed else self.find(name) or name):
             raise key.place.error(
                 f"duplicate role {key}; it is the same name as {other.key} on line {other.key.place.line}"
             )
@@ -69,7 +69,8 @@ class WrittenRoles(Roles):
         return Matcher(self.catalog, tuple(name if each == "$user" else each for each in self.roles[name].search_path))
 
     def _inherit(self, role: _Role, text: Text) -> None:
-        name = word(self.catalog.dialect, text).name
+        name = role_name(self.catalog.dialect, text)
+        name = name if self.catalog.dialect.typed else self.find(name) or name
         shipped = self.catalog.find(Role, 0, name)
         if name in self.roles:
             role.parents[name] = text
@@ -166,4 +167,4 @@ class WrittenRoles(Roles):
 
 
 def _in_yaml(name: str) -> str:
-    return "'" + name.replace("'", "''") + "'" if '"' in name else name
+    return "'" + name.replace("'", "''") + "'" if '"' in name or name[:1] in "`[" else name

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlpolicy import rules
 from sqlpolicy.problems import Problem
 from sqlpolicy.saved.snippet import Snippet
-from sqlpolicy.sql.postgres.statements import INVALID, Statement
+from sqlpolicy.sql.statement import INVALID, Statement
 
 _DIRECTIVE = re.compile(r"(?:--|/\*|#)\s*sqlpolicy\s*:(.*?)(?:\*/)?", re.I | re.S)
 _IGNORE = re.compile(r"\s*ignore\s*\[([^\]]*)\](.*)", re.I | re.S)

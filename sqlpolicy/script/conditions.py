@@ -2,7 +2,7 @@
 
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.plpgsql import Step
-from sqlpolicy.sql.postgres.statements import Statement
+from sqlpolicy.sql.statement import Statement
 
 
 def mean_unless_done(statement: Statement, step: Step) -> bool:

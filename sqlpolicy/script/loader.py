@@ -1,6 +1,6 @@
 """Replays DDL files, migrations and dumps into a catalog."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,7 +24,8 @@ from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
 from sqlpolicy.sql.postgres.native import Node
 from sqlpolicy.sql.postgres.plpgsql import Body, Step
-from sqlpolicy.sql.postgres.statements import META_COMMAND, Statement, encode, psql_statements, statements
+from sqlpolicy.sql.postgres.statements import META_COMMAND, psql_statements, statements
+from sqlpolicy.sql.statement import Statement, encode
 from sqlpolicy.text import Lines, did_you_mean
 
 _ABOUT_PRIVILEGES = frozenset(
@@ -73,7 +74,7 @@ class Loader(Transactions):
         lines, gaps = Lines(data), []
         if unreadable:
             raise _error(name, lines, unreadable, unreadable.at)
-        for statement in psql_statements(data):
+        for statement in self.statements(data):
             try:
                 self._statement(statement)
             except RecursionError:
@@ -89,8 +90,18 @@ class Loader(Transactions):
             self.has_gaps |= bool(self.doubts)
             gaps += [Gap(name, *lines.position(statement.start), doubt) for doubt in dict.fromkeys(self.doubts)]
             self.doubts.clear()
-        drop_objects(self, self.temporary_objects(), cascade=True)
+        self.drop_temporary_objects()
         return gaps
+
+    def statements(self, data: bytes) -> Iterable[Statement]:
+        return psql_statements(data)
+
+    def drop_temporary_objects(self) -> None:
+        drop_objects(self, self.temporary_objects(), cascade=True)
+
+    def finish(self, *, has_path: bool) -> Catalog:
+        """After the last file. `has_path` says whether the policy gives a search path."""
+        return self.catalog
 
     def _excuse(self, problem: Problem, text: bytes) -> str:
         """Why a statement that fails here may have worked when its tool ran it. `text` is where it fails."""

@@ -61,10 +61,24 @@ def _write(trail: Trail, use: Use, table: o.Relation, context: Context) -> None:
         _new_row(trail, use, table, context)
     if not table.view or table.kind != "view":
         return
+    if not trail.catalog.dialect.typed:
+        _write_by_owner(trail, table, table.view, context)
+        return
     if not any(rule.replaces for rule in applied) and not has_instead_trigger(trail.catalog, table, use.action):
         _write_through(trail, use, table, table.view, context)
     elif use.action != "INSERT":  # the rows to change are found through the view
         trail.include(table.view.analysis, _within_view(trail, context, table))
+
+
+def _write_by_owner(trail: Trail, table: o.Relation, view: o.View, context: Context) -> None:
+    """Which column a write reaches is not worked out, so the view's owner must be one who may write them all."""
+    trail.charge(Analysis(problems=view.analysis.problems), trail.inside(context, table))
+    below = [need.target for need in view.analysis.needs if isinstance(need.target, o.Relation)]
+    if view.invoker or table.owner != o.BOOTSTRAP:
+        trail.report(rules.UNANALYZABLE, f"a write through {trail.catalog.describe(table)} is not followed", context)
+    for each in below:
+        if each.view and each.view.invoker:
+            trail.report(rules.UNANALYZABLE, f"a write through {trail.catalog.describe(each)} is not followed", context)
 
 
 def has_instead_trigger(catalog: Catalog, view: o.Relation, action: str) -> bool:

@@ -28,7 +28,7 @@ from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_expression, lower_expressions, lower_query
 from sqlpolicy.sql.postgres.native import Node
 from sqlpolicy.sql.postgres.plpgsql import Body
-from sqlpolicy.sql.postgres.statements import Statement
+from sqlpolicy.sql.statement import Statement
 
 _UNCERTAIN = Problem(rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time")
 _TOO_DEEP = Problem(rules.UNANALYZABLE, "the statement is nested too deeply", NOWHERE, "split it into smaller ones")

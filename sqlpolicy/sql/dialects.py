@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlpolicy.sql.dialect import POSTGRES, Case, Dialect
+from sqlpolicy.sql.dialect import Case, Dialect
 from sqlpolicy.sql.traits import Library, Scoping, Sight, Writing
 
 FIRST, AFTER, LAST = Sight.FIRST, Sight.AFTER, Sight.LAST
@@ -289,7 +289,6 @@ def _tsql() -> Dialect:
 
 
 _MAKERS: dict[str, Callable[[], Dialect]] = {
-    "postgres": lambda: POSTGRES,
     "mysql": _mysql,
     "mariadb": _mariadb,
     "sqlite": _sqlite,
@@ -305,9 +304,4 @@ NAMES = tuple(_MAKERS)
 
 @cache
 def named(name: str) -> Dialect:
-    return _MAKERS["postgres" if name == "postgresql" else name]()
-
-
-def ignoring_case(dialect: Dialect) -> Dialect:
-    """As MySQL is with `lower_case_table_names`."""
-    return replace(dialect, table_case=None, alias_case=None)
+    return _MAKERS[name]()

@@ -36,7 +36,9 @@ def column_name(dialect: Dialect, token: Token) -> str:
 def table_name(dialect: Dialect, tokens: Sequence[Token]) -> Name:
     """END stands for the schema that `a..b` leaves out."""
     return tuple(
-        dialect.default_schema if each is END else dialect.fold_table(spelled(dialect, each), each.kind is not Kind.WORD)
+        dialect.default_schema
+        if each is END
+        else dialect.fold_table(spelled(dialect, each), each.kind is not Kind.WORD)
         for each in tokens
     )
 

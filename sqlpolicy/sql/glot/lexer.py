@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from sqlpolicy.problems import Problem
@@ -165,6 +166,17 @@ def _pattern(dialect: str) -> re.Pattern[bytes]:
 def tokens(dialect: str, data: bytes, start: int = 0, *, schema: bool = False) -> Iterator[Token]:
     """Every token, comments included. In a `schema`, a comment that some MySQL server executes is taken for code."""
     return _Lexer(dialect, data, schema).run(start)
+
+
+def name_end(dialect: str, data: bytes, start: int) -> int:
+    """The end of the token or dotted name at `start`. It is only for showing, so a long token is cut short."""
+    text = data[start : start + 280].decode("utf-8", "ignore").encode()
+    found, last = list(islice(tokens(dialect, text), 8)), 0
+    if not found or found[0].start or found[0].end == len(text) < len(data) - start:
+        return start + len(text.decode()[:1].encode())
+    while last + 2 < len(found) and found[last + 1].key == ".":
+        last += 2
+    return start + found[last].end
 
 
 def _bad(start: int, end: int, message: str, *, syntax: bool = False) -> Token:

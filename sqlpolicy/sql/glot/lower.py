@@ -62,7 +62,9 @@ def lower(dialect: Dialect, tokens: list[Token], names: Collection[Token] = ()) 
         if text in (NAME, "*") and token not in seen:
             raise RefusedError(UNANALYZABLE, "the parser has lost this name", token.start, "write it in another way")
     doubts = [
-        commands.Doubt(column_name(dialect, each), each.text, each.start, partial(_may_be_a_name, dialect, tokens, each))
+        commands.Doubt(
+            column_name(dialect, each), each.text, each.start, partial(_may_be_a_name, dialect, tokens, each)
+        )
         for each in rewritten.keywords
         if each not in seen
     ]

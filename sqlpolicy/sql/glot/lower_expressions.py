@@ -132,7 +132,10 @@ class Expressions:
         if any(args.values()):
             star.changes = tree.StarChanges(
                 [self.column(each) for each in args.get("except_") or ()],
-                [tree.Target(self.expression(e.this), self.name(e.args.get("alias"))) for e in args.get("replace") or ()],
+                [
+                    tree.Target(self.expression(e.this), self.name(e.args.get("alias")))
+                    for e in args.get("replace") or ()
+                ],
                 [(self.column(each.this), self.name(each.args.get("alias"))) for each in args.get("rename") or ()],
                 self.peek(args["ilike"]).text or "%" if args.get("ilike") else None,
             )
@@ -166,7 +169,10 @@ class Expressions:
             raise unsupported(f"{node.key.upper()} in the place of a value", self.at(node))
         labels: list[Any] = []
         if isinstance(node, exp.Alias | exp.Window):
-            labels = [node.args.get("alias"), node.this if not node.args.get("over") and isinstance(node, exp.Window) else None]
+            labels = [
+                node.args.get("alias"),
+                node.this if not node.args.get("over") and isinstance(node, exp.Window) else None,
+            ]
         elif isinstance(node, exp.Aliases):
             labels = node.expressions
         elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
@@ -239,7 +245,9 @@ class Expressions:
         if tokens[0].kind is Kind.PARAMETER:
             return self._inner([node.this])
         at = tokens[0].start
-        rows = tree.Select([tree.Target(tree.Star((), at), "")], [tree.Table(table_name(self.dialect, tokens), None, at)])
+        rows = tree.Select(
+            [tree.Target(tree.Star((), at), "")], [tree.Table(table_name(self.dialect, tokens), None, at)]
+        )
         return tree.Operation([self._inner([node.this]), tree.Subquery(rows, at)])
 
     def call(self, node: exp.Anonymous, before: exp.Expr | None = None) -> tree.Expr:
@@ -254,6 +262,8 @@ class Expressions:
         if token.key in ("count", "count_big") and len(args) == 1 and not before and self._is_bare_star(args[0]):
             self.seen.add(args[0].meta.get("start", -2) // 2)
             args = []
+        if before and token.key in dialect.library.methods and any("column" in self.peek(e).text for e in args):
+            raise RefusedError(UNANALYZABLE, "the XQuery may name a column", token.start)
         spreads = self.spreads
         call = tree.Call((column_name(dialect, token),), [self._inner(args)], token.start)
         if token.key == "columns" and dialect.name == "duckdb" and not before:
@@ -281,7 +291,9 @@ class Expressions:
         given = self.peek(args[0]) if args else END
         if args and self.dialect.name != "duckdb" and (parts := self.parts(args[0])):
             name = table_name(self.dialect, [self.token(each) for each in parts])
-        elif given.kind is Kind.STRING and self.dialect.name == "duckdb" and given.text.replace(".", "_").isidentifier():
+        elif (
+            given.kind is Kind.STRING and self.dialect.name == "duckdb" and given.text.replace(".", "_").isidentifier()
+        ):
             name = tuple(map(self.dialect.fold, given.text.split(".")))
         else:
             raise RefusedError(UNANALYZABLE, "the sequence is only known at run time", token.start)

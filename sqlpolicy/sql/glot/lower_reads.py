@@ -156,7 +156,11 @@ class Reads(Expressions):
             return value.name
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and self.dialect.scoping.fields:
             return self.name(node.expression) if self.dialect.name != "duckdb" else tree.UNNAMED
-        if self.dialect.name == "redshift" and isinstance(value, tree.Call) and value.name[-1] in ("count", "sum", "avg", "min", "max"):
+        if (
+            self.dialect.name == "redshift"
+            and isinstance(value, tree.Call)
+            and value.name[-1] in ("count", "sum", "avg", "min", "max")
+        ):
             return value.name[-1]
         return tree.UNNAMED
 
@@ -199,7 +203,11 @@ class Reads(Expressions):
         self.deeper()
         first, *rest = self.sources(nodes, None, moved)
         self.depth -= 1
-        return tree.Joined(first, [tree.Join(each, "inner", None, (), False, None, None) for each in rest]) if rest else first
+        return (
+            tree.Joined(first, [tree.Join(each, "inner", None, (), False, None, None) for each in rest])
+            if rest
+            else first
+        )
 
     def alias(self, node: exp.Expr) -> tree.Alias | None:
         alias = node.args.get("alias")
@@ -263,17 +271,26 @@ class Reads(Expressions):
         if not isinstance(node, exp.Table):
             raise unsupported(f"{node.key.upper()} in the place of a table", self.at(node))
         self.only(node, "this db catalog alias version")
-        parts = [each for key in ("catalog", "db", "this") if node.args.get(key) for each in self.parts(node.args[key]) or [None]]
+        parts = [
+            each
+            for key in ("catalog", "db", "this")
+            if node.args.get(key)
+            for each in self.parts(node.args[key]) or [None]
+        ]
         tokens, dialect = [self.token(each) for each in parts], self.dialect
         at, name = tokens[0].start, table_name(dialect, tokens)
-        if any(each.kind in (Kind.PARAMETER, Kind.POSITION) for each in tokens) and not name[0].startswith("@" if dialect.name == "tsql" else "\0"):
+        if any(each.kind in (Kind.PARAMETER, Kind.POSITION) for each in tokens) and not name[0].startswith(
+            "@" if dialect.name == "tsql" else "\0"
+        ):
             raise RefusedError(UNANALYZABLE, "the table is named at run time", at, "spell the name out")
         is_file = "." in name[-1] and name[-1].rpartition(".")[2] in _FILES and dialect.name == "duckdb"
         if is_file or (dialect.name == "databricks" and len(name) == 2 and name[0] in _FORMATS and "/" in name[1]):
             raise RefusedError(UNANALYZABLE, "a file is read as a table", at)
         table = tree.Table(name, self.alias(node), at, self.optional(node.args.get("version")))
         if len(tokens) > 1 and dialect.name in ("bigquery", "redshift"):
-            table.or_path = tree.ColumnRef(column_name(dialect, tokens[-1]), tuple(map(self.alias_name, tokens[:-1])), at)
+            table.or_path = tree.ColumnRef(
+                column_name(dialect, tokens[-1]), tuple(map(self.alias_name, tokens[:-1])), at
+            )
         return table
 
     def _function(self, node: exp.Expr, call: exp.Expr, schema: list[Any], moved: list[tree.Expr]) -> tree.FromItem:

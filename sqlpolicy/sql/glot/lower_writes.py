@@ -49,7 +49,9 @@ class Writes(Reads):
             if len(values) > 1 and isinstance(values[-2], exp.EQ) or isinstance(values[-1].expression, exp.EQ):
                 raise unsupported("assigning a variable and a column at once", self.at(node))
             return [tree.Assignment((), self.operation([each.expression for each in values]), False)]
-        columns = node.expressions if isinstance(node, exp.Tuple) else [node.this if isinstance(node, exp.Paren) else node]
+        columns = (
+            node.expressions if isinstance(node, exp.Tuple) else [node.this if isinstance(node, exp.Paren) else node]
+        )
         value = self.operation([each.expression for each in values])
         return [
             tree.Assignment([self._written(each)], tree.Operation(()) if index else value, False)
@@ -152,7 +154,10 @@ class Writes(Reads):
         if listed and this and not using:
             targets, sources = [self.table(each) for each in listed], self.sources([this], None, moved)
         elif bool(listed) != bool(this):
-            firsts = listed or [this, *(each.this for each in this.args.pop("joins", None) or () if self._is_comma(each))]
+            firsts = listed or [
+                this,
+                *(each.this for each in this.args.pop("joins", None) or () if self._is_comma(each)),
+            ]
             targets, sources = [self.table(each) for each in firsts], self.sources(using, None, moved)
         else:
             raise RefusedError(SYNTAX_ERROR, "DELETE does not name one table", self.at(node))
@@ -185,7 +190,9 @@ class Writes(Reads):
 
     def _when(self, node: exp.Expr) -> tree.When:
         args = node.args
-        match = tree.Match.BOTH if args.get("matched") else tree.Match.TARGET if args.get("source") else tree.Match.SOURCE
+        match = (
+            tree.Match.BOTH if args.get("matched") else tree.Match.TARGET if args.get("source") else tree.Match.SOURCE
+        )
         when, then = tree.When(match, self.optional(args.get("condition")), None), args.get("then")
         if isinstance(then, exp.Var) and then.name.upper() in ("DELETE", "DO NOTHING"):
             when.command = "DELETE" if then.name.upper() == "DELETE" else None
@@ -210,8 +217,12 @@ class Writes(Reads):
         return not any(nodes) or isinstance(nodes[0], exp.Var)
 
 
-def _leaves(items: Sequence[tree.FromItem]) -> list[tree.Table | tree.Derived | tree.Functions | tree.Unnest | tree.Pivot]:
+def _leaves(
+    items: Sequence[tree.FromItem],
+) -> list[tree.Table | tree.Derived | tree.Functions | tree.Unnest | tree.Pivot]:
     found = []
     for item in items:
-        found += _leaves([item.first, *(each.right for each in item.joins)]) if isinstance(item, tree.Joined) else [item]
+        found += (
+            _leaves([item.first, *(each.right for each in item.joins)]) if isinstance(item, tree.Joined) else [item]
+        )
     return found

@@ -36,7 +36,10 @@ _TRAILING_COMMAS = ("duckdb", "snowflake", "bigquery")
 
 def rewrite(dialect: Dialect, tokens: list[Token], names: Collection[Token] = ()) -> Rewritten:
     """The words in `names` are taken for names, wherever they stand."""
-    own = [replace(each, kind=Kind.QUOTED, key="", text=column_name(dialect, each)) if each in names else each for each in tokens]
+    own = [
+        replace(each, kind=Kind.QUOTED, key="", text=column_name(dialect, each)) if each in names else each
+        for each in tokens
+    ]
     return _Rewriter(dialect, own).run()
 
 
@@ -152,7 +155,12 @@ class _Rewriter(Writer):
         elif key in ("array", "struct", "range") and after.key == "<" and dialect == "bigquery":
             self.index += 1
             special.angles(self)
-        elif key == "exists" and dialect == "databricks" and after.key == "(" and self.peek(2).key not in ("select", "with", "(", "from"):
+        elif (
+            key == "exists"
+            and dialect == "databricks"
+            and after.key == "("
+            and self.peek(2).key not in ("select", "with", "(", "from")
+        ):
             self._name(self.next())
         elif key == "lambda" and dialect == "duckdb":
             self._lambda()
@@ -330,7 +338,9 @@ class _Rewriter(Writer):
         key, dialect, frame = token.key, self.dialect.name, self.frame
         if (key == "{" and dialect not in ("duckdb", "snowflake")) or (key == "[" and self.is_mysql):
             raise unexpected(token)
-        is_window = self.last == "OVER" or (self.in_windows and self.last == "AS" and self.key not in ("select", "with"))
+        is_window = self.last == "OVER" or (
+            self.in_windows and self.last == "AS" and self.key not in ("select", "with")
+        )
         call = "over" if is_window else "pivot" if self.last in ("PIVOT", "UNPIVOT") and frame.clause == "from" else ""
         holds_tables = self.wants_table and self.last not in ("INSERT", "USING")
         self.open(Frame(key, call, clause="from" * holds_tables), token)

@@ -27,7 +27,9 @@ _TABLE_HINTS = words(
     readcommittedlock readpast readuncommitted repeatableread rowlock serializable snapshot tablock tablockx updlock xlock"""
 )
 _SAMPLING = words("bernoulli block bucket of out percent repeatable reservoir row rows seed system %")
-_SHAPES = words("absent auto base64 binary elements explicit include_null_values path raw root type without_array_wrapper xsinil")
+_SHAPES = words(
+    "absent auto base64 binary elements explicit include_null_values path raw root type without_array_wrapper xsinil"
+)
 _QUERIES = words("select from table values with")
 _VALUES = (Kind.NUMBER, Kind.PARAMETER)
 
@@ -129,7 +131,9 @@ def in_call(w: Writer) -> bool:
         w.result.columns[w.frame.at] = tuple(_defined(w.group()))
     elif call == "listagg" and w.sees("on overflow"):
         tail = w.until(")").tokens
-        if any(each.is_name and each.key not in words("on overflow error truncate with without count") for each in tail):
+        if any(
+            each.is_name and each.key not in words("on overflow error truncate with without count") for each in tail
+        ):
             raise unexpected(tail[0])
     else:
         return False
@@ -177,7 +181,11 @@ def after_table(w: Writer) -> bool:
         inert(w.group().tokens)
     elif dialect == "tsql" and key == "with" and after.key == "(":
         _with_list(w)
-    elif key == "tablesample" or (key == "sample" and dialect == "snowflake") or (dialect == "duckdb" and w.sees("using sample")):
+    elif (
+        key == "tablesample"
+        or (key == "sample" and dialect == "snowflake")
+        or (dialect == "duckdb" and w.sees("using sample"))
+    ):
         w.index += 1 + (key == "using")
         _sample(w)
     elif dialect == "snowflake" and key in ("at", "before") and after.key == "(" and w.peek(3).key == "=>":
@@ -186,9 +194,17 @@ def after_table(w: Writer) -> bool:
     elif key in ("match_recognize", "changes") and after.key == "(" and dialect in ("snowflake", "bigquery"):
         raise unsupported(key.upper(), w.at)
     elif dialect == "tsql" and w.take("for xml", "for json"):
-        while w.key in _SHAPES or w.key == "," or (w.key == "(" and w.peek(1).kind is Kind.STRING and w.peek(2).key == ")"):
+        while (
+            w.key in _SHAPES
+            or w.key == ","
+            or (w.key == "(" and w.peek(1).kind is Kind.STRING and w.peek(2).key == ")")
+        ):
             w.index += 3 if w.key == "(" else 1
-    elif key == "into" and w.frame.clause in ("select", "from", "where", "output") and dialect in ("mysql", "mariadb", "tsql"):
+    elif (
+        key == "into"
+        and w.frame.clause in ("select", "from", "where", "output")
+        and dialect in ("mysql", "mariadb", "tsql")
+    ):
         return _into(w)
     else:
         return False

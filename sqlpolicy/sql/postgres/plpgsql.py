@@ -9,8 +9,9 @@ from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql.postgres import declarations, native
 from sqlpolicy.sql.postgres.declarations import Variable
 from sqlpolicy.sql.postgres.native import Node, ParseError
-from sqlpolicy.sql.postgres.statements import Statement, statements
+from sqlpolicy.sql.postgres.statements import statements
 from sqlpolicy.sql.postgres.tokens import code_tokens, without_comments, without_literal
+from sqlpolicy.sql.statement import Statement
 
 _STATEMENT, _EXPRESSION = 0, 2  # the other modes of the parser are assignments
 _SELECT = b"SELECT "

@@ -2,55 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
-from sqlpolicy.rules import SYNTAX_ERROR, UNANALYZABLE
+from sqlpolicy.rules import SYNTAX_ERROR
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.postgres import bounds, native, nodes
-from sqlpolicy.sql.postgres.native import Node, ParseError
+from sqlpolicy.sql.postgres.native import ParseError
 from sqlpolicy.sql.postgres.pieces import Piece, split
 from sqlpolicy.sql.postgres.tokens import (
     without_comments,
     without_literal,
 )
+from sqlpolicy.sql.statement import INVALID, Statement, refused
 
-INVALID = "Invalid"
-"""The kind of a statement that has a `problem` in place of a tree."""
 META_COMMAND = "MetaCommand"
 """The kind of a psql backslash command. Its node has its `text`."""
-
-
-@dataclass(slots=True)
-class Statement:
-    kind: str
-    """The type of its node, such as `SelectStmt`."""
-    node: Node
-    start: int
-    base: int = 0
-    """Where in the text the node's positions count from."""
-    problem: Problem | None = None
-    conditional: bool = False
-    """It lies in a branch of a script, and may not run."""
-
-
-def encode(text: str) -> tuple[bytes, Problem | None]:
-    """The text as UTF-8 without NULs, which would end it early in C, and any reason why no server would take it."""
-    problem = None
-    try:
-        data = text.encode()
-    except UnicodeEncodeError as error:
-        data = text.encode("utf-8", "replace")
-        problem = Problem(UNANALYZABLE, "the text is not valid Unicode", len(text[: error.start].encode()))
-    if "\0" in text:
-        problem = Problem(UNANALYZABLE, "the text holds a NUL character", data.index(b"\0"))
-        data = data.replace(b"\0", b" ")
-    return data, problem
-
-
-def refused(problem: Problem, start: int = 0) -> Statement:
-    """Stands for a text that cannot be read at all."""
-    return Statement(INVALID, {}, start, 0, problem)
 
 
 def statements(data: bytes) -> Iterator[Statement]:

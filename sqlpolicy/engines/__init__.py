@@ -1,0 +1,1 @@
+"""Schemas and sessions of the dialects other than PostgreSQL."""

@@ -1,0 +1,109 @@
+"""Runs the statements of a checked script, in order."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlpolicy import rules
+from sqlpolicy.access import library
+from sqlpolicy.access.scope import Scope
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Extent, Need
+from sqlpolicy.catalog.objects import TEMP_SCHEMA, Relation
+from sqlpolicy.ddl.state import State
+from sqlpolicy.engines import places, queries, tables, views
+from sqlpolicy.problems import RefusedError
+from sqlpolicy.script.session import Session
+from sqlpolicy.sql import commands as c
+from sqlpolicy.sql.statement import Statement
+
+DEFINITIONS: dict[type, Callable[[State, Any], None]] = {
+    c.AlterTable: tables.alter_table,
+    c.Create: tables.create,
+    c.CreateRoutine: tables.create_routine,
+    c.CreateTable: tables.create_table,
+    c.CreateView: views.create,
+    c.Drop: tables.drop,
+}
+_KEEP_DEFINITIONS = ("mysql", "mariadb", "snowflake")
+"""ROLLBACK does not undo a CREATE or a DROP in these."""
+
+
+def as_creation(query: c.Query) -> c.Command:
+    if not query.into:
+        return query
+    table, temporary = query.into
+    return c.CreateTable(table=table, temporary=temporary or table.name[-1].startswith("#"), rows=query)
+
+
+class EngineSession(Session):
+    def _statement(self, statement: Statement) -> None:
+        if statement.problem:
+            raise RefusedError.of(statement.problem)
+        before = self.snapshot() if statement.conditional else None
+        self._command(statement.node["command"])
+        if before and (self.settings is not before.settings or self._has_lasting_changes(before.catalog)):
+            self.restore(before)
+            raise RefusedError(
+                rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time"
+            )
+
+    def _has_lasting_changes(self, older: Catalog) -> bool:
+        changes = self.catalog.changes_since(older) if self.catalog is not older else ()
+        return any(each and each.parent != TEMP_SCHEMA for pair in changes for each in pair)
+
+    def _command(self, command: c.Command) -> None:
+        command = as_creation(command) if isinstance(command, c.Query) else command
+        if isinstance(command, c.Query):
+            queries.resolve(self.names, command)
+        elif isinstance(command, c.Several):
+            for each in command.commands:
+                self._command(each)
+        elif isinstance(command, c.Definition):
+            self._define(command)
+        elif isinstance(command, c.Use):
+            places.use(self, command)
+        elif isinstance(command, c.Transaction):
+            self._transaction(command)
+        elif isinstance(command, c.Touch):
+            if table := self.names.relation(command.table.name, command.table.at):
+                extent = Extent.ANY if command.privilege == "SELECT" else Extent.OBJECT
+                self.analysis.needs.append(Need(command.privilege, table, command.table.at, extent))
+        elif isinstance(command, c.Invoke):
+            queries.resolve(self.names, command.arguments)
+            library.resolve(self.names, command.call, Scope(), "procedure")
+        else:
+            reason = (
+                command.reason
+                if isinstance(command, c.Unfollowed)
+                else "a change of accounts or grants is not followed"
+            )
+            raise RefusedError(rules.UNANALYZABLE, reason)
+
+    def _define(self, command: c.Definition) -> None:
+        if command.oddity:
+            raise RefusedError.of(command.oddity)
+        DEFINITIONS[type(command)](self, command)
+        for each in command.references:
+            if table := self.names.relation(each.name, each.at):
+                self.need("REFERENCES", table, each.at)
+        made = (now for _, now in self.catalog.changes_since(self.initial.catalog))
+        if own := [
+            each
+            for each in made
+            if isinstance(each, Relation) and each.view and each.oid >= self.initial.catalog.next_oid
+        ]:
+            views.refresh(self, own)
+
+    def _transaction(self, command: c.Transaction) -> None:
+        """Which definitions a rollback undoes is not worked out."""
+        undone = self.catalog is not self.initial.catalog and self.catalog.dialect.name not in _KEEP_DEFINITIONS
+        if (
+            command.undoes
+            and undone
+            and any(
+                not each.name.startswith(("#", "@")) or self.catalog.dialect.name != "tsql"
+                for pair in self.catalog.changes_since(self.initial.catalog)
+                for each in filter(None, pair)
+            )
+        ):
+            raise RefusedError(rules.UNANALYZABLE, "a rollback after a change of the schema is not followed")

@@ -1,0 +1,177 @@
+"""What a statement of a dialect other than PostgreSQL asks for. Names are already folded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlpolicy.problems import Problem
+from sqlpolicy.sql import tree
+
+
+class Command:
+    pass
+
+
+class Doubt(NamedTuple):
+    """A word that was taken for syntax."""
+
+    column: str
+    text: str
+    at: int
+    may_be_a_name: Callable[[], bool]
+
+
+class Destination(NamedTuple):
+    table: tree.Table
+    temporary: bool = False
+
+
+@dataclass
+class Query(Command):
+    query: tree.Query
+    doubts: Sequence[Doubt] = ()
+    into: Destination | None = None
+
+
+@dataclass
+class Several(Command):
+    commands: Sequence[Command] = ()
+
+
+@dataclass
+class Unfollowed(Command):
+    """It is never allowed in a checked script."""
+
+    reason: str
+    may_define: bool = False
+    """In a schema it may change which tables and columns there are."""
+
+
+@dataclass
+class Use(Command):
+    name: tree.Name
+    noun: str
+    """`database` or `schema`, or empty where the name tells."""
+    at: int
+
+
+@dataclass
+class Transaction(Command):
+    undoes: bool
+
+
+@dataclass
+class Touch(Command):
+    """It needs a privilege on a table, as TRUNCATE and DESCRIBE do."""
+
+    privilege: str
+    table: tree.Table
+
+
+@dataclass
+class Invoke(Command):
+    call: tree.Call
+    arguments: Query
+
+
+# Definitions
+
+
+@dataclass(kw_only=True)
+class Definition(Command):
+    table: tree.Table
+    """The name of what it defines."""
+    temporary: bool = False
+    replaces: bool = False
+    optional: bool = False
+    """It has IF EXISTS or IF NOT EXISTS."""
+    oddity: Problem | None = None
+    """Why a checked script may not have it, although a schema may."""
+    references: list[tree.Table] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class CreateTable(Definition):
+    columns: list[str] = field(default_factory=list)
+    row_id: tree.Name | None = None
+    rows: Query | None = None
+    like: tree.Table | None = None
+    virtual: bool = False
+
+
+@dataclass(kw_only=True)
+class CreateView(Definition):
+    columns: tree.Name = ()
+    rows: Query | Problem
+    invoker: bool = False
+    definer: Account | None = None
+
+
+@dataclass(kw_only=True)
+class CreateRoutine(Definition):
+    kind: str
+    parameters: tree.Name = ()
+    body: Query | Problem | None = None
+    """What its caller needs. None if it runs with its owner's privileges."""
+
+
+@dataclass(kw_only=True)
+class Create(Definition):
+    noun: str
+    """`database`, `schema` or `sequence`."""
+
+
+@dataclass(kw_only=True)
+class Drop(Definition):
+    noun: str
+
+
+class ColumnChange(NamedTuple):
+    """It adds a column if `old` is empty, and drops one if `new` is."""
+
+    old: str
+    new: str
+    at: int
+    optional: bool = False
+    after: str | None = None
+    """Where it is put. Empty for the front."""
+
+
+@dataclass(kw_only=True)
+class AlterTable(Definition):
+    changes: list[ColumnChange] = field(default_factory=list)
+    renamed: tree.Table | None = None
+
+
+# MySQL's accounts
+
+
+class Account(NamedTuple):
+    user: str
+    host: str = "%"
+
+
+@dataclass(kw_only=True)
+class Accounts(Command):
+    action: str
+    """`create user`, `create role`, `drop`, `grant`, `revoke`, `revoke all` or `default`."""
+    accounts: Sequence[Account]
+    optional: bool = False
+    roles: Sequence[Account] | None = ()
+    """None for all that are granted."""
+
+
+@dataclass(kw_only=True)
+class Grant(Command):
+    revokes: bool
+    privileges: Sequence[tuple[str, tree.Name]]
+    """Each with its columns."""
+    level: tuple[str | None, str]
+    """A database and an object, of which either may be `*`. None is the current database."""
+    routine: str
+    """`function` or `procedure`, if it is on one."""
+    accounts: Sequence[Account]
+    creates: bool
+    optional: bool

@@ -1,0 +1,38 @@
+"""The door to sqlglot, which is imported when the first query comes."""
+
+from sqlpolicy.problems import RefusedError
+from sqlpolicy.sql import commands, tree
+from sqlpolicy.sql.glot.cursor import Cursor, unexpected
+from sqlpolicy.sql.glot.grammar import words
+from sqlpolicy.sql.glot.lexer import END, Kind, Token
+
+QUERY_STARTS = words("( delete from insert merge pivot replace select table unpivot update values with")
+_FROM_FIRST = ("duckdb", "databricks")
+
+
+def query(cursor: Cursor) -> commands.Query:
+    """The rest of the tokens."""
+    from sqlpolicy.sql.glot.lower import lower
+
+    tokens = list(cursor.rest())
+    if problem := next((each.problem for each in tokens if each.problem), None):
+        raise RefusedError.of(problem)
+    if not tokens or (tokens[0].key == "from" and cursor.dialect.name not in _FROM_FIRST):
+        raise unexpected(tokens[0] if tokens else END)
+    return lower(cursor.dialect, tokens)
+
+
+def word(key: str, near: Token) -> Token:
+    return Token(Kind.WORD if key.isalpha() else Kind.SYMBOL, near.start, near.start, key, key)
+
+
+def selected(cursor: Cursor) -> commands.Query:
+    """The rest of the tokens, as the expressions of a select list."""
+    first = cursor.peek()
+    if not cursor:
+        raise unexpected(END)
+    tokens = [word("select", first), word("(", first), *cursor.rest(), word(")", first)]
+    found = query(Cursor(cursor.dialect, tokens))
+    if found.into or not isinstance(found.query, tree.Select | tree.SetOperation):
+        raise unexpected(first)
+    return found
