@@ -19,7 +19,7 @@ FOLDER = Path(__file__).parent.parent / "sqlpolicy" / "sql" / "words"
 
 # Builds and versions of SQLite differ in these. Its manual lists them.
 SQLITE_OPTIONAL = """
-    concat concat_ws if json_array_insert json_error_position json_pretty jsonb jsonb_array jsonb_array_insert
+    cast concat concat_ws if json_array_insert json_error_position json_pretty jsonb jsonb_array jsonb_array_insert
     jsonb_each jsonb_extract jsonb_group_array jsonb_group_object jsonb_insert jsonb_object jsonb_patch jsonb_remove
     jsonb_replace jsonb_set jsonb_tree json_each json_tree generate_series median octet_length percentile
     percentile_cont percentile_disc string_agg timediff unhex unistr unistr_quote

@@ -112,7 +112,7 @@ def values(r: Resolver, node: tree.Values, outer: Scope) -> Result:
     stem, first = r.scoping.values_columns
     for number, output in enumerate(found, first):
         if output is not UNKNOWN:
-            output.name = f"{stem}{number}" if stem else tree.UNNAMED
+            output.name = r.catalog.dialect.fold(f"{stem}{number}") if stem else tree.UNNAMED
     if UNKNOWN in found:
         found = [*found[: found.index(UNKNOWN)], UNKNOWN]
     scope = Scope(outer, [derived(r, tree.Alias("*VALUES*"), found)])

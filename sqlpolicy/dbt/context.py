@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
 from typing import Any, NoReturn
 
+from sqlpolicy.dbt import adapters
 from sqlpolicy.dbt.macros import Library, Namespace
 from sqlpolicy.dbt.sandbox import RenderError
-from sqlpolicy.sql.dialect import POSTGRES
+from sqlpolicy.sql.dialect import Dialect
 
 SCHEMA = "_dbt_models"
 """Where the models are taken to be built."""
@@ -57,15 +58,16 @@ class _TargetName(str):
 class Table(dict[str, Any]):
     """What `ref`, `source` and `this` give. Packages test that it is a mapping with this `metadata`."""
 
-    def __init__(self, name: tuple[str, ...], columns: Callable[["Table"], list[str]]) -> None:
-        schema = _Invented(name[0]) if name[0] == SCHEMA else name[0] if len(name) > 1 else None
+    def __init__(self, dialect: Dialect, name: tuple[str, ...], columns: Callable[["Table"], list[str]]) -> None:
+        schema = _Invented(name[0]) if name[0] == SCHEMA else name[-2] if len(name) > 1 else None
         super().__init__(schema=schema, identifier=name[-1], name=name[-1], table=name[-1], database=None)
         self.update(is_cte=False, metadata={"type": "Relation"})
+        self.dialect = dialect
         self.parts = name
         self.column_names: Callable[[], list[str]] = lambda: columns(self)
 
     def __str__(self) -> str:
-        return POSTGRES.spell(self.parts)
+        return adapters.spelled(self.dialect, self.parts)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(self.parts)
@@ -128,7 +130,7 @@ class Context:
         self.warehouse = warehouse
         self.run = run
         self.settings: dict[str, Any] = {}
-        self.namespace = Namespace(library, self._base())
+        self.namespace = Namespace(library, self._base(), warehouse.this.dialect)
         self.values = self.namespace.values(library.layout.name)
         for each in warehouse.configs:
             self._config(each)
@@ -139,15 +141,16 @@ class Context:
 
     def _base(self) -> dict[str, Any]:
         this, schema = self.warehouse.this, _Invented(self.warehouse.schema)
-        name = this["name"]
+        name, dialect = this["name"], this.dialect
+        adapter = adapters.types(dialect)[0]
         details = dict.fromkeys(("database", "dbname", "user"), lambda: _Invented("unknown"))
         return {
             "adapter": _Object(
                 "adapter",
                 dispatch=lambda: self.namespace.dispatch,
                 get_columns_in_relation=lambda: _columns,
-                quote=lambda: POSTGRES.quote,
-                type=lambda: lambda: "postgres",
+                quote=lambda: dialect.quote if dialect.typed else dialect.quoted,
+                type=lambda: lambda: adapter,
             ),
             "config": _Object("config", self._config, get=lambda: self.settings.get),
             "env_var": self._env_var,
@@ -171,7 +174,7 @@ class Context:
             "run_started_at": datetime.now(timezone.utc),
             "should_full_refresh": lambda: self._is("full refresh"),
             "source": self._source,
-            "target": _Object("target", name=self._target, type=lambda: "postgres", schema=lambda: schema, **details),
+            "target": _Object("target", name=self._target, type=lambda: adapter, schema=lambda: schema, **details),
             "this": this,
             "var": _Object("var", self._var, has_var=lambda: self.warehouse.variables.__contains__),
             **{name: _Object(name) for name in ("run_query", "statement", "load_result", "load_relation", "graph")},
@@ -213,6 +216,6 @@ class Context:
 
 def _columns(relation: Table) -> list[_Object]:
     def column(name: str) -> _Object:
-        return _Object("a column", name=lambda: name, column=lambda: name, quoted=lambda: POSTGRES.quote(name))
+        return _Object("a column", name=lambda: name, column=lambda: name, quoted=lambda: relation.dialect.quote(name))
 
     return list(map(column, relation.column_names()))

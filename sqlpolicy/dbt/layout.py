@@ -127,14 +127,15 @@ class Layout:
         return next((each[name] for each in reversed(self.configs(path)) if name in each), None)
 
     @cached_property
-    def sources(self) -> dict[tuple[str, str], tuple[str, str]]:
-        """The schema and name of each source's table. They may be templates."""
+    def sources(self) -> dict[tuple[str, str], tuple[str, str, str]]:
+        """The database, schema and name of each source's table. They may be templates."""
         found = {}
         for file in self._properties:
             for source in mappings(file.get("sources")):
                 for table in mappings(source.get("tables")):
                     key = str(source.get("name")), str(table.get("name"))
-                    found[key] = str(source.get("schema") or key[0]), str(table.get("identifier") or key[1])
+                    database = str(source.get("database") or source.get("project") or source.get("catalog") or "")
+                    found[key] = database, str(source.get("schema") or key[0]), str(table.get("identifier") or key[1])
         return found
 
     @cached_property

@@ -6,10 +6,11 @@ from typing import Any
 
 from jinja2 import Template, TemplateSyntaxError, nodes
 
-from sqlpolicy.dbt import stand_ins
+from sqlpolicy.dbt import adapters, stand_ins
 from sqlpolicy.dbt.layout import Layout
 from sqlpolicy.dbt.sandbox import RenderError, Sandbox
 from sqlpolicy.dbt.stand_ins import Macro
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import display_path, read_text
 
 
@@ -58,12 +59,14 @@ class _Package:
 class Namespace:
     """The library as one rendering sees it, over the names in `base`."""
 
-    def __init__(self, library: Library, base: dict[str, Any]) -> None:
+    def __init__(self, library: Library, base: dict[str, Any], dialect: Dialect) -> None:
         self.library = library
+        self.prefixes = (*adapters.types(dialect), "default")
+        self.shipped = stand_ins.DBT if dialect.typed else stand_ins.DBT | stand_ins.PORTABLE
         self.project = library.layout.name
         names = {"dbt", *library.layout.packages, *stand_ins.QUERYING}
         packages = {each: _Package(lambda name, each=each: self._required(each, name)) for each in names}  # type: ignore[misc]
-        self._base = library.sandbox.globals | stand_ins.DBT | packages | base | {"return": _return}
+        self._base = library.sandbox.globals | self.shipped | packages | base | {"return": _return}
         self.values = cache(self._values)
 
     def _values(self, package: str) -> dict[str, Any]:
@@ -84,9 +87,10 @@ class Namespace:
 
     def _find(self, package: str, name: str) -> Macro | None:
         if package == "dbt":
-            return stand_ins.DBT.get(name)
+            return self.shipped.get(name)
         if name in stand_ins.QUERYING.get(package, ()):
-            return stand_ins.QUERYING[package][name]
+            found = stand_ins.QUERYING[package][name]
+            return found if self.shipped is stand_ins.DBT else stand_ins.PORTABLE_SPINES.get(name, found)
         if name in self.library.definitions(package):
             return self._bound(package, name)
         return stand_ins.UNINSTALLED.get(package, {}).get(name)
@@ -99,5 +103,5 @@ class Namespace:
 
     def dispatch(self, macro_name: str, macro_namespace: str | None = None) -> Macro:
         packages = dict.fromkeys((self.project, macro_namespace or self.project))
-        found = (self._find(each, f"{prefix}__{macro_name}") for each in packages for prefix in ("postgres", "default"))
+        found = (self._find(each, f"{prefix}__{macro_name}") for each in packages for prefix in self.prefixes)
         return next(filter(None, found), None) or self._required(macro_namespace or "dbt", macro_name)

@@ -10,8 +10,10 @@ from typing import Any
 
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.saved.snippet import Edit, Snippet
-from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.text import display_path, read_text
+
+Spelling = Callable[[str, str, str], object]
+"""Gives a table from the names of its database, its schema and itself."""
 
 
 class Manifest:
@@ -27,7 +29,7 @@ class Manifest:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise UnreadableError(display_path(path), 0, "is not a manifest of dbt 1.3 or later") from None
 
-    def compiled(self, path: Path, source: Snippet, ref: Callable[[str], object]) -> Snippet | None:
+    def compiled(self, path: Path, source: Snippet, ref: Callable[[str], object], table: Spelling) -> Snippet | None:
         """None unless the manifest was compiled from this very text."""
         node = self.by_code.get((path.name, _plain(source.data.decode())))
         if not node:
@@ -38,17 +40,16 @@ class Manifest:
         if not names:
             return sql
         found = re.finditer(b"|".join(map(re.escape, sorted(names, key=len, reverse=True))), sql.data)
-        return sql.edited([Edit(*each.span(), _spelled(names[each[0]], ref).encode()) for each in found])
+        return sql.edited([Edit(*each.span(), _spelled(names[each[0]], ref, table).encode()) for each in found])
 
 
 def _plain(code: str) -> str:
     return code.replace("\r\n", "\n").strip()
 
 
-def _spelled(node: dict[str, Any], ref: Callable[[str], object]) -> str:
-    """Without the database, whose name the policy may not know."""
+def _spelled(node: dict[str, Any], ref: Callable[[str], object], table: Spelling) -> str:
     if node.get("resource_type") == "source":
-        return POSTGRES.spell((node["schema"], node["identifier"]))
+        return str(table(node.get("database") or "", node["schema"], node["identifier"]))
     return str(ref(Path(node["original_file_path"].replace("\\", "/")).stem))
 
 

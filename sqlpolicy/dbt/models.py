@@ -17,7 +17,7 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.objects import Column, Relation, Schema
 from sqlpolicy.catalog.types import SCALAR, Fields
-from sqlpolicy.dbt import rendering
+from sqlpolicy.dbt import adapters, rendering
 from sqlpolicy.dbt.context import SCHEMA, Table, Warehouse
 from sqlpolicy.dbt.layout import Layout
 from sqlpolicy.dbt.macros import Library
@@ -31,13 +31,12 @@ from sqlpolicy.saved import script
 from sqlpolicy.saved.document import Document, Saved, Suppression
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
-from sqlpolicy.sql.dialect import POSTGRES
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
 from sqlpolicy.sql.statement import encode
 from sqlpolicy.text import read_text
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
-_EXACT = Style(frozenset(("none",)))
 
 
 @dataclass(slots=True)
@@ -57,9 +56,12 @@ class Models:
         self.roles = roles
         self.library = Library(layout, Sandbox())
         catalog = caller.roles.catalog.fork()
-        self.schemas = catalog.all(Schema)
+        self.dialect = catalog.dialect
+        self.style = Style(frozenset(("none",)), dialect=self.dialect)
+        self.schemas = [each for each in catalog.all(Schema) if each.name]
+        (name,) = adapters.folded(self.dialect, (SCHEMA,))
         self.schema = catalog.put(
-            Schema(oid=catalog.new_oid(), name=SCHEMA, acl=USABLE_SCHEMA, owner=caller.settings.rights.role)
+            Schema(oid=catalog.new_oid(), name=name, acl=USABLE_SCHEMA, owner=caller.settings.rights.role)
         )
         self.base = catalog
         self.oids = count(catalog.next_oid)
@@ -130,7 +132,7 @@ class Models:
         ref = partial(self._ref, model)
         variables = self.layout.variables | {name: typed(value) for name, value in self.options.variables.items()}
         home = self.base.get(Schema, self.caller.path.creation or 0)
-        this = Table((SCHEMA, path.stem), self._column_names)
+        this = self._named((SCHEMA, path.stem))
         warehouse = Warehouse(
             ref,
             partial(self._source, model),
@@ -142,21 +144,31 @@ class Models:
         try:
             rendered = rendering.render(self.library, warehouse, source, self.options.targets)
             model.ephemeral = rendered.ephemeral
-            hooks = [each for hook in rendered.hooks for each in script.read(hook, _EXACT).statements]
+            hooks = [each for hook in rendered.hooks for each in script.read(hook, self.style).statements]
             # The roles that a hook grants to need not be the policy's.
-            own = Document([[each] for each in hooks if each.kind != "GrantStmt"])
-            return [*(script.read(each, _EXACT) for each in rendered.variants), own]
+            own = Document([[each] for each in hooks if not _is_a_grant(each)])
+            return [*(script.read(each, self.style) for each in rendered.variants), own]
         except RefusedError as error:
             model.upstream.clear()
             model.ephemeral = b"ephemeral" in source.data or self.layout.setting(path, "materialized") == "ephemeral"
-            if compiled := self._manifest and self._manifest.compiled(path, source, ref):
-                return [script.read(compiled, _EXACT)]
+            if compiled := self._manifest and self._manifest.compiled(path, source, ref, self._in_database):
+                return [script.read(compiled, self.style)]
             refusal = Saved.refused(error.problem, source)
-            refusal.suppressions = script.read(source, _EXACT).suppressions
+            refusal.suppressions = script.read(source, self.style).suppressions
             return [Document([[refusal]], refusal.suppressions)]
 
+    def _named(self, name: tuple[str, ...]) -> Table:
+        return Table(self.dialect, name, self._column_names)
+
+    def _tells_databases_apart(self) -> bool:
+        return not self.dialect.typed and self.dialect.has_databases and bool(self.base.database.name)
+
+    def _in_database(self, database: str, schema: str, table: str) -> Table:
+        return self._named((database, schema, table) if database and self._tells_databases_apart() else (schema, table))
+
     def _real(self, name: tuple[str, ...]) -> Relation | None:
-        return Names(self.base, self.caller.path, Analysis()).find((Relation,), name, NOWHERE)
+        names = Names(self.base, self.caller.path, Analysis())
+        return names.find((Relation,), adapters.folded(self.dialect, name), NOWHERE)
 
     def _real_name(self, name: str) -> tuple[str, ...] | None:
         """That of a table of the schema: on the search path, or else anywhere."""
@@ -167,20 +179,24 @@ class Models:
         """Where the schema has a seed, or a model that another role builds, the policy's grants on it count."""
         path = self.layout.nodes.get(name)
         if not path:
-            return Table(self._real_name(name) or (name,), self._column_names)
+            return self._named(self._real_name(name) or (name,))
         is_anothers = self.caller.names[0] not in (self.roles(path) or self.caller.names)
         if (is_anothers or path.suffix.lower() == ".csv") and (real := self._real_name(name)):
-            return Table(real, self._column_names)
+            return self._named(real)
         model.upstream.setdefault(path, name)
-        return Table((SCHEMA, path.stem), self._column_names)
+        return self._named((SCHEMA, path.stem))
 
     def _source(self, model: _Model, source: str, table: str, render: Callable[[str], str]) -> Table:
-        name = tuple(map(render, self.layout.sources.get((source, table), (source, table))))
-        seed = self.layout.nodes.get(name[1])
-        if seed and seed.suffix.lower() == ".csv" and not self._real(name):
-            return self._ref(model, name[1])
-        undeclared = (source, table) not in self.layout.sources and not self.base.find(Schema, 0, source)
-        return Table(name[1:] if undeclared else name, self._column_names)
+        database, schema, name = self.layout.sources.get((source, table), ("", source, table))
+        found = self._in_database(
+            render(database) if self._tells_databases_apart() else "", render(schema), render(name)
+        )
+        name = found.parts[-1]
+        seed = self.layout.nodes.get(name)
+        if seed and seed.suffix.lower() == ".csv" and not self._real(found.parts):
+            return self._ref(model, name)
+        is_known = (source, table) in self.layout.sources or self.base.schema(adapters.folded(self.dialect, (source,)))
+        return found if is_known else self._named((name,))
 
     def _column_names(self, table: Table) -> list[str]:
         path = self.layout.nodes.get(table.parts[-1]) if table.parts[0] == SCHEMA else None
@@ -211,33 +227,44 @@ class Models:
     def _built(self, path: Path) -> Relation | None:
         try:
             fields = (
-                _seed_fields(self.layout, path) if path.suffix.lower() == ".csv" else self._fields(self.models[path])
+                _seed_fields(self.dialect, self.layout, path)
+                if path.suffix.lower() == ".csv"
+                else self._fields(self.models[path])
             )
         except (RefusedError, RecursionError, UnreadableError, csv.Error, TypeError):
             return None
         if fields is None:
             return None
         if self.layout.kind_of(path) == "snapshot":
-            fields += tuple((name, SCALAR) for name in _SNAPSHOT_COLUMNS)
+            fields += tuple((self.dialect.fold(name), SCALAR) for name in _SNAPSHOT_COLUMNS)
         columns = tuple(Column(number, *each) for number, each in enumerate(fields, 1))
         owner, oid = self.caller.settings.rights.role, next(self.oids)
+        (name,) = adapters.folded(self.dialect, (path.stem,))
         return Relation(
-            oid=oid, name=path.stem, parent=self.schema.oid, owner=owner, columns=columns, last_number=len(columns)
+            oid=oid, name=name, parent=self.schema.oid, owner=owner, columns=columns, last_number=len(columns)
         )
 
     def _fields(self, model: _Model) -> Fields | None:
         first = next(iter(model.document.statements), None)
-        if not first or first.kind not in QUERIES:
+        if not first or first.kind not in (*QUERIES, "Query"):
             return None
         analyzer = Analyzer(self._catalog(model), self.caller.path, Analysis())
-        outputs = analyzer.query(lower_query(first.kind, first.node), Scope()).columns
+        query = first.node["command"].query if first.kind == "Query" else lower_query(first.kind, first.node)
+        outputs = analyzer.query(query, Scope()).columns
         return None if UNKNOWN in outputs else tuple((each.name, settled(each.type)) for each in outputs)
 
 
-def _seed_fields(layout: Layout, path: Path) -> Fields:
+def _is_a_grant(statement: Saved) -> bool:
+    if "command" in statement.node:
+        return statement.snippet.data[:6].lower().startswith((b"grant", b"revoke"))
+    return statement.kind == "GrantStmt"
+
+
+def _seed_fields(dialect: Dialect, layout: Layout, path: Path) -> Fields:
     header = next(csv.reader(read_text(path).splitlines(), delimiter=layout.setting(path, "delimiter") or ","), [])
-    spell = POSTGRES.fold if layout.setting(path, "quote_columns") is False else str
-    return tuple((spell(name.strip()), SCALAR) for name in header)
+    chosen = layout.setting(path, "quote_columns")
+    quoted = dialect.name != "snowflake" if chosen is None else chosen is not False
+    return tuple((dialect.case.fold(name.strip(), quoted), SCALAR) for name in header)
 
 
 def _suppress_by_jinja_comments(source: Snippet, document: Document) -> None:

@@ -6,8 +6,6 @@ Each gives SQL that reads what the real macro reads and has its columns. The val
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlpolicy.sql.dialect import POSTGRES
-
 Macro = Callable[..., Any]
 
 
@@ -36,8 +34,11 @@ def _star(*args: Any, **kwargs: Any) -> str:
     left_out: Sequence[str] = [each.lower() for each in given.get("except", ())]
     alias = f"{given['relation_alias']}." if given.get("relation_alias") else ""
     prefix, suffix = given.get("prefix", ""), given.get("suffix", "")
-    kept = (name.replace('"', '""') for name in given["from"].column_names() if name.lower() not in left_out)
-    return ", ".join(f'{alias}"{name}" AS "{prefix}{name}{suffix}"' for name in kept)
+    kept, quoted = (
+        (name for name in given["from"].column_names() if name.lower() not in left_out),
+        given["from"].dialect.quoted,
+    )
+    return ", ".join(f"{alias}{quoted(name)} AS {quoted(prefix + name + suffix)}" for name in kept)
 
 
 def _union_relations(
@@ -55,8 +56,9 @@ def _union_relations(
     selects = []
     for relation, names in zip(relations, own, strict=True):
         items = [f"'' AS {source_column_name}"] * bool(source_column_name)
-        items += [f"{POSTGRES.quote(name) if name in names else 'NULL'} AS {POSTGRES.quote(name)}" for name in kept]
-        selects.append(f"(SELECT {', '.join(items)} FROM {relation} WHERE {where or 'true'}\n)")
+        quote = relation.dialect.quote
+        items += [f"{quote(name) if name in names else 'NULL'} AS {quote(name)}" for name in kept]
+        selects.append(f"(SELECT {', '.join(items)} FROM {relation} WHERE {where or '1 = 1'}\n)")
     return " UNION ALL ".join(selects)
 
 
@@ -98,9 +100,51 @@ DBT: dict[str, Macro] = {
     "string_literal": _template("value", "'{value}'"),
 }
 
+
+def _reading(parameters: str, unread: str = "datepart") -> Macro:
+    """Every dialect has COALESCE."""
+    values = ", ".join(f"{{{name}}}" for name in parameters.split() if name not in unread.split())
+    return _template(parameters, f"coalesce({values}, NULL)")
+
+
+def _portable_listagg(
+    measure: str, delimiter_text: str = "','", order_by_clause: str = "", limit_num: Any = None
+) -> str:
+    return f"min(coalesce({measure}, {delimiter_text}) {order_by_clause or ''})"
+
+
+_PORTABLE_SPINE = _template(
+    "datepart start_date end_date", "SELECT coalesce({start_date}, {end_date}) AS date_{datepart}"
+)
+PORTABLE_SPINES: dict[str, Macro] = {
+    "date_spine": _PORTABLE_SPINE,
+    "get_base_dates": lambda start_date=None, end_date=None, n_dateparts=None, datepart="day": _PORTABLE_SPINE(
+        datepart
+    ),
+}
+PORTABLE: dict[str, Macro] = {
+    **{name: _template("", f"{name} distinct") for name in ("except", "intersect")},
+    **{name: _template("", "current_timestamp") for name in ("current_timestamp", "current_timestamp_backcompat")},
+    **{name: _reading("expression") for name in ("bool_or", "length")},
+    "array_append": _reading("array new_element"),
+    "array_concat": _reading("array_1 array_2"),
+    "array_construct": _reading("inputs data_type", "data_type"),
+    "date": _reading("year month day"),
+    "date_spine": _PORTABLE_SPINE,
+    "date_trunc": _reading("datepart date"),
+    "dateadd": _reading("datepart interval from_date_or_timestamp"),
+    "datediff": _reading("first_date second_date datepart"),
+    "hash": _reading("field"),
+    "listagg": _portable_listagg,
+    "position": _reading("substring_text string_text"),
+    "right": _reading("string_text length_expression"),
+    "split_part": _reading("string_text delimiter_text part_number"),
+}
+"""In place of those above that only PostgreSQL would take."""
+
 UNINSTALLED: dict[str, dict[str, Macro]] = {
     "dbt_utils": {
-        "generate_surrogate_key": _template("field_list", "md5(concat({field_list}))"),
+        "generate_surrogate_key": _template("field_list", "concat({field_list})"),
         "group_by": lambda n: f"GROUP BY {', '.join(str(number + 1) for number in range(min(n, 2000)))}",
         "safe_divide": _template("numerator denominator", "({numerator}) / nullif({denominator}, 0)"),
         "star": _star,

@@ -88,7 +88,7 @@ class Ledger:
         )
         if nameless and is_new and "%" not in database and database not in ("mysql", "performance_schema", "sys"):
             filled = any(each.parent == nameless.oid for each in state.catalog.all(o.Relation))
-            if filled or name == "*" and not any(each.oid > nameless.oid for each in state.catalog.all(o.Schema)):
+            if filled or (name == "*" and not any(each.oid > nameless.oid for each in state.catalog.all(o.Schema))):
                 self._name_default(nameless, database.replace("\\", "") if name == "*" else database)
         return database, name, command.routine
 
@@ -153,8 +153,8 @@ class Ledger:
         state.put(replace(state.catalog.database, owners_hold=False))
         own: defaultdict[Level, list[tuple[int, str, str]]] = defaultdict(list)
         for account, holder in self.holders.items():
-            for level, held in holder.grants.items():
-                own[level] += [(oids[account], *each) for each in held]
+            for level, privileges in holder.grants.items():
+                own[level] += [(oids[account], *each) for each in privileges]
         wide = {}
         for schema in state.catalog.all(o.Schema):
             held = [

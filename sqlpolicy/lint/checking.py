@@ -22,6 +22,7 @@ from sqlpolicy.saved import script
 from sqlpolicy.saved.document import Document, Saved
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.statement import encode
 from sqlpolicy.text import decode, read_text
 
@@ -50,14 +51,14 @@ class Linter:
             sheet.add(result, options, sheet.about_file(rules.UNANALYZABLE, job.name, message, error.line or 1))
             return result
         kind = kind_of(job.path)
-        own = sheet.Sheet(result, data, is_sql=kind is Kind.SQL)
+        own = sheet.Sheet(result, data, self.style(job.duties[0].policy).dialect, is_sql=kind is Kind.SQL)
         if problem:
             own.problem(problem.rule, problem.message, problem.at, options)
         suppressions, read = [], cache(lambda style: _read(kind, job.path, data, style))
         for duty in job.duties:
             policy = self.project.policies[duty.policy]
             caller = policy.checker.caller(duty.role or ())
-            if job.path and kind is Kind.SQL and (layout := self._layout(job.path, data)):
+            if job.path and kind is Kind.SQL and (layout := self._layout(job.path, caller.catalog.dialect, data)):
                 document, catalog = self.models(layout, duty).read(job.path)
                 caller = caller._replace(catalog=catalog)
             else:
@@ -73,11 +74,11 @@ class Linter:
         result.found.sort(key=lambda each: (each.finding.line, each.finding.column))
         return result
 
-    def _layout(self, path: Path, data: bytes) -> Layout | None:
+    def _layout(self, path: Path, dialect: Dialect, data: bytes) -> Layout | None:
         layout = self.project.layouts.at(path.parent)
         if layout and layout.kind_of(path):
             return layout
-        return (layout or self.loose_layout(path.parent)) if is_template(data) else None
+        return (layout or self.loose_layout(path.parent)) if is_template(dialect, data) else None
 
     def _loose_layout(self, folder: Path) -> Layout:
         """For templates without a dbt_project.yml."""
@@ -112,7 +113,11 @@ def _read(kind: Kind, path: Path | None, data: bytes, style: Style) -> Document:
 def _without_definitions(document: Document) -> Document:
     """sqlc lets one file define tables and then name queries on them. The schema has run the definitions."""
     first, *named = document.queries
-    return Document([[each for each in first if each.kind not in DDL], *named], document.suppressions)
+    return Document([[each for each in first if not _defines(each)], *named], document.suppressions)
+
+
+def _defines(statement: Saved) -> bool:
+    return statement.kind in DDL or ("command" in statement.node and statement.kind != "Query")
 
 
 def _judge(own: sheet.Sheet, caller: Caller, document: Document, duty: Duty, project: Project) -> None:

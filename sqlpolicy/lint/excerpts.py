@@ -7,11 +7,13 @@ from functools import cached_property
 from hashlib import sha256
 
 from sqlpolicy.lint.results import Excerpt
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.postgres import tokens
 from sqlpolicy.text import Lines
 
 _BEFORE, _AFTER = 100, 160
 _SENSITIVE = re.compile(rb"passw|pwd|secret|token|credential|crypt|hmac|_key|apikey|access.key|://[^\s/]*@", re.I)
+_ALSO_SENSITIVE = re.compile(rb"identified|attach|connection|\bkey\s*=|rekey|openrowset|opendatasource", re.I)
 _ARGUMENTS = re.compile(rb"\\\w*(?<!copy)[ \t]([^\n\\]*)")
 _SPELLED_OUT = re.compile(
     rb"""(?:passw|pwd|secret|token|credential|key)\w*["']?\s*[=:]\s*("[^"\n]*"|'[^'\n]*'|[^\s,;)]+)|://([^\s/]*)@""",
@@ -19,26 +21,27 @@ _SPELLED_OUT = re.compile(
 )
 
 
-def is_sensitive(text: bytes) -> bool:
-    return _SENSITIVE.search(text) is not None
+def is_sensitive(dialect: Dialect, text: bytes) -> bool:
+    return bool(_SENSITIVE.search(text) or (not dialect.typed and _ALSO_SENSITIVE.search(text)))
 
 
-def digest(sql: bytes) -> bytes:
+def digest(dialect: Dialect, sql: bytes) -> bytes:
     """Stands for a statement, whatever its spacing and case. A guessable secret must not go into it."""
-    if is_sensitive(sql):
-        for start, end in sorted(_secret_spans(sql), reverse=True)[:1000]:
+    if is_sensitive(dialect, sql):
+        for start, end in sorted(_secret_spans(dialect, sql), reverse=True)[:1000]:
             sql = sql[:start] + sql[end:]
     return sha256(b"".join(sql.lower().split()).removesuffix(b";")).digest()[:12]
 
 
 class Excerpts:
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, dialect: Dialect) -> None:
+        self.dialect = dialect
         self.lines = lines
 
     @cached_property
     def _secrets(self) -> list[tuple[int, int]]:
         data = self.lines.data
-        return sorted(_secret_spans(data)) if _SENSITIVE.search(data) else []
+        return sorted(_secret_spans(self.dialect, data)) if is_sensitive(self.dialect, data) else []
 
     def at(self, line: int, start: int, end: int) -> Excerpt:
         first, last = self.lines.span(line)
@@ -58,8 +61,27 @@ class Excerpts:
         return "".join(each if each.isprintable() else "\ufffd" for each in text)
 
 
-def _secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
+def _secret_spans(dialect: Dialect, data: bytes) -> Iterator[tuple[int, int]]:
     """Every string of a statement that speaks of a password or a key, and what a comment gives as one."""
+    return _postgres_secrets(data) if dialect.typed else _other_secrets(dialect, data)
+
+
+def _other_secrets(dialect: Dialect, data: bytes) -> Iterator[tuple[int, int]]:
+    from sqlpolicy.sql.glot import lexer, pieces
+
+    for piece in pieces.split(dialect, data):
+        for start, end in piece.comments:
+            yield from (found.span(found.lastindex or 0) for found in _SPELLED_OUT.finditer(data, start, end))
+        if piece.tokens and is_sensitive(dialect, data[piece.start : piece.code_end]):
+            for index, token in enumerate(piece.tokens):
+                before = {each.key for each in piece.tokens[max(index - 2, 0) : index]}
+                if token.kind is lexer.Kind.STRING or token.kind is lexer.Kind.BAD:
+                    yield token.start + 1, token.end - (token.kind is lexer.Kind.STRING)
+                elif token.kind is lexer.Kind.QUOTED and not before.isdisjoint(("password", "identified", "key")):
+                    yield token.start + 1, token.end - 1
+
+
+def _postgres_secrets(data: bytes) -> Iterator[tuple[int, int]]:
     start, strings = 0, []
     for token in (*tokens.tokens(data), tokens.Token(tokens.SEMICOLON, len(data), len(data), False)):
         if token.kind in tokens.STRINGS:
@@ -68,7 +90,7 @@ def _secret_spans(data: bytes) -> Iterator[tuple[int, int]]:
             strings.append((token.start + 1, token.end))
         elif token.kind == tokens.BACKSLASH:  # a psql command's arguments need no quotes
             line = _ARGUMENTS.match(data, token.start)
-            yield from [line.span(1)] if line and is_sensitive(line[0]) else ()
+            yield from [line.span(1)] if line and _SENSITIVE.search(line[0]) else ()
         elif token.kind in tokens.COMMENTS:
             yield from (
                 found.span(found.lastindex or 0) for found in _SPELLED_OUT.finditer(data, token.start, token.end)

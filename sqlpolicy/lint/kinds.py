@@ -1,11 +1,11 @@
 """The kinds of file that hold SQL."""
 
 from enum import Enum
-from itertools import pairwise
 from pathlib import Path
 
 from sqlpolicy.paths import SQL_SUFFIXES
-from sqlpolicy.sql.postgres.tokens import tokens
+from sqlpolicy.saved.scanning import code_spans
+from sqlpolicy.sql.dialect import Dialect
 
 
 class Kind(Enum):
@@ -28,8 +28,8 @@ def kind_of(path: Path | None) -> Kind:
     return _BY_SUFFIX.get(path.suffix.lower(), Kind.SQL) if path else Kind.SQL
 
 
-def is_template(data: bytes) -> bool:
-    """Whether it has Jinja outside its strings and comments. PostgreSQL has no use for a brace there."""
+def is_template(dialect: Dialect, data: bytes) -> bool:
+    """Whether it has Jinja outside its strings and comments."""
     if not any(each in data for each in _JINJA):
         return False
-    return any(data.startswith(_JINJA, token.start) for token, _ in pairwise(tokens(data)))
+    return any(data.startswith(_JINJA, start) for start, _ in code_spans(dialect, data))

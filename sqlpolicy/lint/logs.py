@@ -14,11 +14,11 @@ from sqlpolicy.lint.results import FileResult
 from sqlpolicy.lint.selection import Duty, Job
 from sqlpolicy.policy.checker import Caller, refusals
 from sqlpolicy.policy.denials import faults
+from sqlpolicy.policy.engine import statements
 from sqlpolicy.saved import logs, script
 from sqlpolicy.saved.document import Saved
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.sql import limits
-from sqlpolicy.sql.postgres.statements import statements
 from sqlpolicy.sql.statement import encode, refused
 from sqlpolicy.text import Lines, decode, guess_encoding
 
@@ -109,12 +109,13 @@ class _Record:
             style = self.linter.style(duty.policy).declaring(duty.reading.placeholders)
             found = script.read(Snippet(data), style).statements
         else:
-            found = [Saved.of(each, Snippet(data)) for each in ([refused(problem)] if problem else statements(data))]
+            exact = [refused(problem)] if problem else statements(caller.catalog.dialect, data)
+            found = [Saved.of(each, Snippet(data)) for each in exact]
         self.result.statements += len(found) * (sql not in self.done)
         self.done |= {key, sql}
         if not (outcomes := list(refusals(caller, found))):
             return
-        own = sheet.Sheet(FileResult(self.job.name), data, is_sql=True)
+        own = sheet.Sheet(FileResult(self.job.name), data, caller.catalog.dialect, is_sql=True)
         for outcome in outcomes:
             assert isinstance(outcome.statement, Saved)
             outcome.statement.suppressions = []  # whoever wrote the SQL has no say

@@ -44,4 +44,6 @@ def _count_lacking(found: list[Outcome]) -> int:
 
 
 def _may_leave_traces(statement: Saved) -> bool:
+    if statement.kind == "Query":
+        return statement.node["command"].into is not None
     return statement.kind not in QUERIES or "intoClause" in statement.node or b"set_config" in statement.snippet.data

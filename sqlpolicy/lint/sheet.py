@@ -7,10 +7,11 @@ from sqlpolicy import rules
 from sqlpolicy.lint.excerpts import Excerpts, digest, is_sensitive
 from sqlpolicy.lint.results import FileResult, Located
 from sqlpolicy.policy.denials import Fault
+from sqlpolicy.policy.engine import name_end
 from sqlpolicy.policy.findings import Finding, finding
 from sqlpolicy.policy.options import Options
 from sqlpolicy.saved.document import Saved, Suppression
-from sqlpolicy.sql.postgres.tokens import name_end
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import Lines, did_you_mean
 
 _FORM = "write it as `sqlpolicy: ignore[rule] reason`"
@@ -43,10 +44,11 @@ def about_file(rule: rules.Rule, path: str, message: str, line: int = 1, column:
 
 
 class Sheet:
-    def __init__(self, result: FileResult, data: bytes, *, is_sql: bool) -> None:
+    def __init__(self, result: FileResult, data: bytes, dialect: Dialect, *, is_sql: bool) -> None:
         self.result = result
         self.lines = Lines(data)
-        self.excerpts = Excerpts(self.lines)
+        self.excerpts = Excerpts(self.lines, dialect)
+        self.dialect = dialect
         self.is_sql = is_sql
         self.seen: set[tuple[str, int]] = set()
         self.used: set[tuple[int, str]] = set()
@@ -65,13 +67,17 @@ class Sheet:
             return
         if fault.rule is rules.UNKNOWN_COLUMN and (style := _STYLES.get(sql[fault.at - 1 : fault.at])):
             fault.help = f"if this is a placeholder, say `placeholders: {style}` in the policy"
-        name = sql[fault.at : name_end(sql, fault.at)]
-        span = at, at + len(name) if name and data.startswith(name, at) else name_end(data, at)
+        name = sql[fault.at : name_end(self.dialect, sql, fault.at)]
+        span = at, at + len(name) if name and data.startswith(name, at) else name_end(self.dialect, data, at)
         found = finding(fault, self.lines, span, role, self.result.path)
         # Secrets can be masked only in SQL, whose strings are known.
         line = data[slice(*self.lines.span(found.line))][:10_000] if not self.is_sql or b"\\" in sql[:1] else None
-        hidden = line is not None and (is_sensitive(line) or is_sensitive(sql) or len(line) == 10_000)
-        add(self.result, options, Located(found, None if hidden else self.excerpts.at(found.line, *span), digest(sql)))
+        hidden = line is not None and (is_sensitive(self.dialect, line + b" " + sql) or len(line) == 10_000)
+        add(
+            self.result,
+            options,
+            Located(found, None if hidden else self.excerpts.at(found.line, *span), digest(self.dialect, sql)),
+        )
 
     def problem(self, rule: rules.Rule, message: str, at: int, options: Options, help: str = "") -> None:
         add(self.result, options, about_file(rule, self.result.path, message, *self.lines.position(at), help))

@@ -10,9 +10,17 @@ from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
 from sqlpolicy.text import Lines
 
-_LANGUAGE = re.compile(
-    r"(?:\{code(?:-block|-cell)?\})?[\s{.]*(sql|pgsql|psql|plpgsql|postgres|postgresql)(?![\w-])", re.I
-)
+_LANGUAGE = re.compile(r"(?:\{code(?:-block|-cell)?\})?[\s{.]*([\w-]+)", re.I)
+_LANGUAGES = {
+    "postgres": "pgsql psql plpgsql postgresql",
+    "mysql": "mariadb",
+    "mariadb": "mysql",
+    "sqlite": "sqlite3",
+    "bigquery": "googlesql",
+    "databricks": "sparksql spark-sql",
+    "tsql": "t-sql mssql sqlserver",
+}
+"""A dialect's names for a fence, beside `sql` and its own."""
 _PARSERS = [
     MarkdownIt("commonmark", {"maxNesting": 100}).disable(without)
     for without in (["inline", "code", "html_block"], ["inline"])
@@ -22,6 +30,7 @@ _PARSERS = [
 
 def read(data: bytes, style: Style) -> Document:
     document, lines = Document(), Lines(data)
+    languages = ("sql", style.dialect.name, *_LANGUAGES.get(style.dialect.name, "").split())
     fences = {
         each.map[0]: each
         for parser in _PARSERS
@@ -29,7 +38,7 @@ def read(data: bytes, style: Style) -> Document:
         if each.map and each.type == "fence"
     }
     for start, token in sorted(fences.items()):
-        if language := _LANGUAGE.match(token.info):
+        if (language := _LANGUAGE.match(token.info)) and language[1].lower() in languages:
             content = token.content.encode().splitlines(keepends=True)
             fence = Snippet.joined(_line(lines, start + 2 + index, each) for index, each in enumerate(content))
             document.add(script.read(fence, style, psql=language[1].lower() == "psql"))

@@ -13,9 +13,10 @@ from sqlpolicy.saved.document import Document, Saved, Suppression
 from sqlpolicy.saved.python_calls import Sink, sink
 from sqlpolicy.saved.python_literals import start
 from sqlpolicy.saved.python_values import Value, Values, last_name
+from sqlpolicy.saved.scanning import code_spans
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
-from sqlpolicy.sql.postgres.tokens import OPEN, SEMICOLON, code_tokens
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import Lines
 
 _STARTS = b"""
@@ -23,6 +24,7 @@ _STARTS = b"""
     declare prepare execute lock set reset show begin start commit end rollback savepoint release refresh vacuum analyze
     reindex cluster comment listen notify fetch discard
 """
+_OTHER_STARTS = b"attach describe exec export from if load pivot pragma replace summarize unload unpivot use"
 _SQL = re.compile(r"(?:.*_)?(?:sql|query)(?:_.*)?|(?-i:[A-Z][A-Z_0-9]+)", re.I)
 """The name of a variable that holds SQL, or of a constant."""
 _TAKES_A_TABLE = ("read_sql", "read_sql_table", "copy_from_table")
@@ -45,11 +47,11 @@ def read(data: bytes, style: Style) -> Document:
         return Document([[Saved.unanalyzable("the file is nested too deeply to be read", Snippet.at(data, 0))]])
 
 
-def _first_keyword(text: bytes) -> bytes:
+def _first_keyword(dialect: Dialect, text: bytes) -> bytes:
     """As it is written, if a statement can start with it."""
-    first = next((token for token in code_tokens(text) if token.kind not in (OPEN, SEMICOLON)), None)
-    word = text[first.start : first.end] if first else b""
-    return word if word.lower() in _STARTS.split() else b""
+    tokens = (text[start:end] for start, end in code_spans(dialect, text))
+    word = next((each for each in tokens if each not in (b"(", b";")), b"")
+    return word if word.lower() in (_STARTS + _OTHER_STARTS * (not dialect.typed)).split() else b""
 
 
 class _Reader:
@@ -72,7 +74,7 @@ class _Reader:
         return self.document
 
     def _given(self, call: ast.Call, found: Sink, value: Value) -> list[Saved]:
-        keyword = _first_keyword(value.text)
+        keyword = _first_keyword(self.style.dialect, value.text)
         # Prose can start with "Select" or "update". It seldom shouts.
         shouts = keyword.isupper() and keyword != value.text  # DELETE alone is a method of HTTP
         like_sql = bool(keyword) and (found.takes_only_sql or found.on_database or shouts)
@@ -88,7 +90,8 @@ class _Reader:
         if found.name in _TAKES_A_TABLE and len(value.text.split()) == 1:
             if any(each.arg in ("columns", "schema", "schema_name") for each in call.keywords):
                 return self._refuse(found, "the SQL is built at run time")
-            return self._check(found, (Snippet.at(b"TABLE ", value.parts[0].locate(0)), *value.parts))
+            verb = b"TABLE " if self.style.dialect.typed else b"SELECT * FROM "
+            return self._check(found, (Snippet.at(verb, value.parts[0].locate(0)), *value.parts))
         return self._check(found, value.parts) if like_sql or (found.takes_only_sql and found.on_database) else []
 
     def _refuse(self, found: Sink, message: str) -> list[Saved]:

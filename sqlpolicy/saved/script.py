@@ -2,26 +2,28 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.saved import placeholders
-from sqlpolicy.saved.document import Document, Saved, Suppression
+from sqlpolicy.saved.document import Document, Saved
 from sqlpolicy.saved.psql import Psql
+from sqlpolicy.saved.reader import HEADER, Reader
 from sqlpolicy.saved.snippet import Snippet
 from sqlpolicy.saved.style import Style
 from sqlpolicy.sql.postgres.pieces import Piece, split_all
 
-_HEADER = re.compile(rb"--\s*(?:name\s*:|:name\s)")
-"""It starts a named query of sqlc, aiosql, yesql or HugSQL."""
 _SQLC_HEADER = re.compile(rb"--\s*name:\s*\S+\s+:(?:one|many|exec\w*|batch\w+|copyfrom)\s*")
 
 
 def read(snippet: Snippet, style: Style, *, psql: bool = False) -> Document:
     """With `psql` the text is known to be psql's. Any backslash command shows that too."""
+    if not style.dialect.typed:
+        from sqlpolicy.saved import other_scripts
+
+        return other_scripts.read(snippet, style)
     data = snippet.data
     pieces = list(split_all(data, psql=True))
-    headers = [span for piece in pieces for span in piece.comments if _HEADER.match(data, *span)]
+    headers = [span for piece in pieces for span in piece.comments if HEADER.match(data, *span)]
     if any(_SQLC_HEADER.fullmatch(data, *span) for span in headers):
         style = style.declaring(["sqlc"])
     commands = Psql()
@@ -38,41 +40,20 @@ def _is_command(piece: Piece) -> bool:
     return piece.start != NOWHERE and not piece.kinds and not piece.problem
 
 
-class _Reader:
+class _Reader(Reader[Piece]):
     def __init__(self, style: Style, psql: Psql) -> None:
+        super().__init__()
         self.style = style
         self.psql = psql
-        self.document = Document([[]])
-        self.waiting: list[Suppression] = []
         self.previous = b""
 
-    def read(self, text: Snippet, pieces: list[Piece]) -> None:
-        for piece in pieces:
-            found = list(self._statements(text, piece)) if piece.start != NOWHERE else []
-            headers = [start for start, end in piece.comments if _HEADER.match(text.data, start, end)]
-            inner = [start for start in headers if piece.start < start < piece.code_end]
-            if inner and any(each.problem for each in found):  # named queries need no semicolons
-                for start, end in pairwise((min(piece.start, piece.comments[0][0]), *inner, piece.end)):
-                    block = text.part(start, end)
-                    self.read(block, list(split_all(block.data, psql=True)))
-                continue
-            if len(headers) > len(inner) and self.document.queries[-1]:
-                self.document.queries.append([])
-            self._note(text, [span for span in piece.comments if span[0] < piece.code_end])
-            for statement in found:
-                statement.suppressions, statement.conditional = self.waiting, self.psql.branches > 0
-            if found:
-                self.document.queries[-1] += found
-                self.waiting = []
-            self._note(text, [span for span in piece.comments if span[0] >= piece.code_end])
+    def split(self, data: bytes) -> list[Piece]:
+        return list(split_all(data, psql=True))
 
-    def _note(self, text: Snippet, comments: list[tuple[int, int]]) -> None:
-        for start, end in comments:
-            if suppression := Suppression.read(text.data[start:end].decode(), text.locate(start)):
-                before = text.data[text.data.rfind(b"\n", 0, start) + 1 : start]
-                suppression.trails = before.rstrip().endswith(b";") and text.data.startswith(b"--", start)
-                self.waiting = self.waiting + [suppression] * (not suppression.trails)
-                self.document.suppressions.append(suppression)
+    def statements(self, text: Snippet, piece: Piece) -> Iterator[Saved]:
+        for statement in list(self._statements(text, piece)):
+            statement.conditional = self.psql.branches > 0
+            yield statement
 
     def _statements(self, text: Snippet, piece: Piece) -> Iterator[Saved]:
         own = text.part(piece.start, piece.code_end)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import Extension, Operator, Schema
+from sqlpolicy.sql.dialect import POSTGRES, Dialect
 
 
 class Style(NamedTuple):
@@ -17,13 +18,15 @@ class Style(NamedTuple):
     """`:user.name` is one placeholder."""
     variables: Mapping[bytes, bool] | None = None
     """In a psql script, those that it has set, each with whether it holds a mere value."""
+    dialect: Dialect = POSTGRES
 
     @classmethod
     def of(cls, catalog: Catalog) -> "Style":
         operators = {each.name.encode() for each in catalog.all(Operator)} if catalog.has_operators else set()
         if catalog.find(Extension, 0, "pg_trgm"):
             operators.add(b"<%")
-        return cls(operators=frozenset(operators), has_sqlc_schema=bool(catalog.find(Schema, 0, "sqlc")))
+        has_sqlc = bool(catalog.find(Schema, 0, catalog.dialect.fold("sqlc")))
+        return cls(operators=frozenset(operators), has_sqlc_schema=has_sqlc, dialect=catalog.dialect)
 
     def declaring(self, styles: Iterable[str]) -> "Style":
         return self._replace(declared=self.declared.union(styles))

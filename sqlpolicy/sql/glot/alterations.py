@@ -154,7 +154,7 @@ def drop(cursor: Cursor) -> c.Command | None:
             raise unexpected(cursor.peek(-1))
         return c.Unfollowed(f"DROP {noun.upper()} is not followed in a checked script")
     if noun == "database" and (
-        not cursor.dialect.has_databases or cursor.peek(-1).key == "database" and cursor.dialect.name == "databricks"
+        not cursor.dialect.has_databases or (cursor.peek(-1).key == "database" and cursor.dialect.name == "databricks")
     ):
         noun = "schema"
     optional, found = bool(cursor.take("if exists")), []

@@ -5,13 +5,12 @@ A cut that is missed leaves a reserved word where a name must stand, which is re
 
 from collections.abc import Iterator, Sequence
 
+from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import END, Token
 
-_STARTS = frozenset(
-    """alter backup begin break bulk checkpoint close commit continue create dbcc deallocate declare delete deny drop else
+_STARTS = words("""alter backup begin break bulk checkpoint close commit continue create dbcc deallocate declare delete deny drop else
     end exec execute fetch goto grant if insert kill merge open print raiserror readtext reconfigure restore return revert
-    revoke rollback save select set setuser shutdown truncate update updatetext use waitfor while writetext""".split()
-)
+    revoke rollback save select set setuser shutdown truncate update updatetext use waitfor while writetext""")
 _QUERIES = frozenset(("select", "insert", "update", "delete", "merge"))
 _WITH_BODIES = frozenset(("procedure", "proc", "function", "trigger", "view"))
 

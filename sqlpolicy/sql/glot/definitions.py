@@ -1,6 +1,7 @@
 """CREATE."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sqlpolicy.problems import Problem, RefusedError
 from sqlpolicy.rules import UNANALYZABLE
@@ -139,7 +140,7 @@ def _table(cursor: Cursor, name: tree.Table) -> c.Definition:
         elif options.sees("partitioned by (") and cursor.dialect.name in ("databricks", "redshift"):
             options.index += 2
             typed = (item for item in options.group().items() if item.peek(1).is_name)
-            table.columns += [name for item in typed if (name := item.column()) not in table.columns]
+            table.columns += [own for item in typed if (own := item.column()) not in table.columns]
         elif options.key == "(":
             columns.inspect(options.group(), table, computes=True)
         else:
@@ -194,7 +195,7 @@ def _routine(cursor: Cursor, name: tree.Table, kind: str) -> c.Definition:
     routine = c.CreateRoutine(table=name, kind=kind)
     columns.odd(routine, cursor.tokens[0], f"a new {kind}")
     keys = [each.key for each in cursor.tokens]
-    pairs = set(zip(keys, keys[1:], strict=False))
+    pairs = set(pairwise(keys))
     if dialect.name in ("duckdb", "bigquery"):  # it runs as its caller
         try:
             routine.parameters = cursor.columns()

@@ -107,13 +107,14 @@ _PHRASES = {
         + with query expansion > $ | + partition LIST > $ | + on duplicate key update > ON DUPLICATE KEY UPDATE
         - binary > - | - distinctrow > DISTINCT | - high_priority > | - low_priority > | - straight_join >
         - sql_small_result > | - sql_big_result > | - sql_buffer_result > | - sql_cache > | - sql_no_cache >
-        - sql_calc_found_rows > | - delayed > | - ignore > | + value [(] > VALUES | - table [NAME] > TABLE
+        - sql_calc_found_rows > | - delayed > | - ignore > | + value [(] > VALUES
         + := > /
     """,
     "sqlite": """
         + indexed by NAME > $ | + not indexed > $ | + glob > LIKE | + not glob > LIKE | + regexp > LIKE
         + not regexp > LIKE | + match > LIKE | + not match > LIKE | + not null > IS NULL $ | + is > / | + is not > /
     """,
+    f"{MYSQL} duckdb databricks": "? table [NAME] > SELECT * FROM",
     "sqlite duckdb": """
         + on conflict do nothing > ON CONFLICT DO NOTHING $ | + on conflict do update > ON CONFLICT DO UPDATE
         + on conflict [(] > ON CONFLICT | + do nothing > DO NOTHING $ | + do update > DO UPDATE
@@ -141,7 +142,7 @@ _PHRASES = {
     "duckdb": """
         + order by all > ORDER_BY 1.5 $ | + by name > BY NAME | + by position > $ | + with ordinality > $ | + glob > LIKE
         + not glob > LIKE | - map [{] > | - do nothing > DO NOTHING $ | + percent [END] > $ | + % [END] > $
-        - table [NAME] > TABLE | + not null > IS NULL $ | + between symmetric > BETWEEN
+        + not null > IS NULL $ | + between symmetric > BETWEEN
     """,
     "snowflake": """
         - table [(] > TABLE | + match_condition [(] > MATCH_CONDITION | + ( + ) > $ | + default on null LIST > $
@@ -153,7 +154,7 @@ _PHRASES = {
     """,
     "bigquery": """
         + with offset as NAME > $ | + with offset > $ | - as struct > AS STRUCT | - as value > AS VALUE
-        - insert row > INSERT ROW $ | + having max > , | + having min > ,
+        - insert row > INSERT ROW $
     """,
     "redshift": """
         - approximate [NAME] [(] > | + at NAME > $ | - unpivot [NAME] [.] > | + into temp [NAME] > INTO TEMPORARY
@@ -163,8 +164,9 @@ _PHRASES = {
         + order by all > ORDER_BY all $ | + group by all > GROUP_BY all $ | + lateral view outer > LATERAL VIEW
         + lateral view > LATERAL VIEW | + cluster by > CLUSTER_BY | + distribute by > DISTRIBUTE_BY | + sort by > SORT_BY
         + div > / | + by name > BY NAME | + replace where > REPLACE WHERE | + partition [(] > PARTITION
-        + version as of > VERSION AS OF | + timestamp as of > TIMESTAMP AS OF | - table [NAME] > TABLE
-        - stream [NAME] > | - insert overwrite > INSERT OVERWRITE | - with schema evolution > | + grouping sets [(] > GROUPING_SETS
+        + version as of > VERSION AS OF | + timestamp as of > TIMESTAMP AS OF
+        - stream [NAME] > | - insert overwrite > INSERT OVERWRITE
+        - insert overwrite table > INSERT OVERWRITE | - into table [NAME] > INTO | - with schema evolution > | + grouping sets [(] > GROUPING_SETS
     """,
     "tsql": """
         - top VALUE percent with ties > | - top VALUE with ties > | - top VALUE percent > | - top VALUE >

@@ -224,7 +224,9 @@ class _Lexer:
         if character == "@" and self.dialect == "snowflake":
             return _bad(at, at + 1, "a stage holds files, which are not followed")
         shown = character if character.isprintable() else f"U+{ord(character):04X}"
-        return _bad(at, at + len(character.encode()), f"unexpected character {shown}", syntax=True)
+        token = _bad(at, at + len(character.encode()), f"unexpected character {shown}", syntax=True)
+        token.text = character
+        return token
 
     def _executable(self, opener: re.Match[bytes]) -> Token | None:
         at, version = opener.start(), int(opener[2] or 0)

@@ -10,6 +10,7 @@ from sqlpolicy.rules import SYNTAX_ERROR, UNANALYZABLE
 from sqlpolicy.sql import limits, tree
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.glot.cursor import column_name, spelled, table_name, unexpected, unsupported
+from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexemes import Rewritten
 from sqlpolicy.sql.glot.lexer import END, Kind, Token
 from sqlpolicy.sql.glot.rewrite import NEXT_VALUE, VALUES_OF
@@ -18,7 +19,7 @@ NOTHING = tree.Operation(())
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 _PATHS = (exp.Column, exp.Dot, exp.Identifier, exp.Star)
 _NO_EXPRESSIONS = (exp.Table, exp.Command, exp.DML, exp.Lateral, exp.With, exp.Join, exp.From, exp.Into, exp.Pivot)
-_SPREADING = frozenset("columns unnest explode explode_outer posexplode inline inline_outer json_tuple stack".split())
+_SPREADING = words("columns unnest explode explode_outer posexplode inline inline_outer json_tuple stack")
 
 
 class Expressions:
@@ -82,7 +83,7 @@ class Expressions:
 
     def parts(self, node: Any) -> list[exp.Expr] | None:
         """Those of a dotted name, of which the last may be a star."""
-        found, pending = [], [node]
+        found, pending = list[exp.Expr](), [node]
         while pending:
             each = pending.pop()
             if isinstance(each, exp.Column):

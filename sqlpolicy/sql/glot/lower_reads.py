@@ -275,7 +275,7 @@ class Reads(Expressions):
             each
             for key in ("catalog", "db", "this")
             if node.args.get(key)
-            for each in self.parts(node.args[key]) or [None]
+            for each in self.parts(node.args[key]) or [node]
         ]
         tokens, dialect = [self.token(each) for each in parts], self.dialect
         at, name = tokens[0].start, table_name(dialect, tokens)

@@ -46,7 +46,7 @@ class Writes(Reads):
             raise RefusedError(SYNTAX_ERROR, "an assignment is expected here", self.at(node))
         if isinstance(node, exp.Column) and self.peek(node.this).kind is Kind.PARAMETER:
             self.token(node)
-            if len(values) > 1 and isinstance(values[-2], exp.EQ) or isinstance(values[-1].expression, exp.EQ):
+            if (len(values) > 1 and isinstance(values[-2], exp.EQ)) or isinstance(values[-1].expression, exp.EQ):
                 raise unsupported("assigning a variable and a column at once", self.at(node))
             return [tree.Assignment((), self.operation([each.expression for each in values]), False)]
         columns = (

@@ -6,8 +6,8 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.errors import ParseError
-from sqlglot.tokens import Token as Lexical
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import Token as Lexical
+from sqlglot.tokenizer_core import TokenType
 
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.rules import UNANALYZABLE

@@ -8,6 +8,7 @@ from sqlpolicy.problems import NOWHERE, Problem
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.glot import batches, lexer
+from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind, Token
 
 _DELIMITER = re.compile(rb"[ \t]+([^\s\\]{1,16})[^\n]*")
@@ -129,7 +130,7 @@ class _Blocks:
         return self.depth > 0
 
 
-_BEFORE_A_TABLE = frozenset("from join into update table using merge delete insert view exists function schema".split())
+_BEFORE_A_TABLE = words("from join into update table using merge delete insert view exists function schema")
 _ENDS_FROM = frozenset(("select", "where", "group", "order", "having", "qualify", "window", "set", "when"))
 
 

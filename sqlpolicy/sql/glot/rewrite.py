@@ -187,13 +187,13 @@ class _Rewriter(Writer):
             self.emit("INSERT", self.next())
         elif self.last in ("INSERT", "UPDATE") and self.take("or replace"):
             self.result.replaces = True
-        elif key == "merge" and first:
+        elif (key == "merge" and first) or (
+            key in ("pivot", "unpivot") and self.dialect.name == "duckdb" and self.last in ("", "(")
+        ):
             self.keyword(self.next())
-        elif key in ("pivot", "unpivot") and self.dialect.name == "duckdb" and self.last in ("", "("):
-            self.keyword(self.next())
-        elif self.last == "DELETE" and self.dialect.name == "tsql" and key == "from" and self._has_second_from():
-            self.index += 1
-        elif self.last == "DELETE" and self.is_mysql and self.sees("quick from", "quick ignore"):
+        elif (self.last == "DELETE" and self.dialect.name == "tsql" and key == "from" and self._has_second_from()) or (
+            self.last == "DELETE" and self.is_mysql and self.sees("quick from", "quick ignore")
+        ):
             self.index += 1
         else:
             return False

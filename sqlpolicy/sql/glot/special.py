@@ -4,6 +4,7 @@ Each function that gives a bool says whether it has dealt with the text at hand.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.rules import UNANALYZABLE
@@ -121,6 +122,8 @@ def in_call(w: Writer) -> bool:
     call, key = w.frame.call, w.key
     if call in _SEPARATORS.get(key, ()):
         w.comma(w.next())
+    elif w.dialect.name == "bigquery" and w.take("having max", "having min"):
+        w.comma()
     elif key == "as" and call in CASTS:
         w.index += 1
         _cast_type(w)
@@ -233,7 +236,7 @@ def _sample(w: Writer) -> None:
 def _constant(w: Writer, tokens: Sequence[Token]) -> None:
     """No column is in sight there."""
     inert(tokens)
-    for name, after in zip(tokens, tokens[1:], strict=False):
+    for name, after in pairwise(tokens):
         if name.is_name and after.key == "(" and name.key not in w.dialect.library.functions:
             raise unsupported("this function in a time travel clause", name.start)
 

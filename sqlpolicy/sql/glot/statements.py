@@ -1,6 +1,6 @@
 """Text to statements. A query goes to sqlglot. Every other statement is read from its tokens."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
@@ -8,7 +8,7 @@ from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import limits, tree
 from sqlpolicy.sql.dialect import Dialect
-from sqlpolicy.sql.glot import accounts, alterations, definitions, settings
+from sqlpolicy.sql.glot import accounts, alterations, definitions, parameters, settings
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind
@@ -43,15 +43,17 @@ def statements(dialect: Dialect, data: bytes, *, schema: bool = False) -> Iterat
             yield read(dialect, piece, schema=schema)
 
 
-def read(dialect: Dialect, piece: Piece, *, schema: bool = False) -> Statement:
-    bad = [each.problem for each in piece.tokens if each.problem and not (schema and each.end < piece.end)]
+def read(dialect: Dialect, piece: Piece, styles: Collection[str] = (), *, schema: bool = False) -> Statement:
+    """`styles` are those of the placeholders that it may have, beside the engine's own."""
+    tokens = parameters.fill(dialect, piece.tokens, styles or parameters.native(dialect))
+    bad = [each.problem for each in tokens if each.problem and not (schema and each.end < piece.end)]
     problem = piece.problem or next(iter(bad), None)
     if not problem and piece.code_end - piece.start > limits.BYTES and not schema:
         problem = limits.exceeded("bytes", limits.BYTES).problem
     try:
         if problem:
             raise RefusedError.of(problem)
-        command = _command(Cursor(dialect, piece.tokens), schema)
+        command = _command(Cursor(dialect, tokens), schema)
         return Statement(type(command).__name__, {"command": command}, piece.start, 0, None, piece.conditional)
     except RefusedError as error:
         problem = error.problem

@@ -1,0 +1,45 @@
+== allowed
+SELECT * EXCEPT (ssn) FROM shop.default.USERS
+SELECT struct(* EXCEPT (ssn)), info.ssn, info:ssn.a, info.* FROM users
+SELECT k, t.v FROM users LATERAL VIEW OUTER explode(info) t AS k, v
+SELECT explode(info) AS (k, v), posexplode(info) FROM users
+SELECT transform(info, ssn -> ssn + id), exists(info, (a, b) -> a > b), aggregate(info, 0, (a, x) -> a + x.ssn) FROM users
+SELECT name FROM users u LEFT ANTI JOIN orders o ON o.user_id = u.id
+SELECT /*+ BROADCAST(o) */ name FROM users u LEFT SEMI JOIN orders o USING (id) DISTRIBUTE BY name SORT BY id
+SELECT id FROM users VERSION AS OF 3 WHERE name RLIKE 'a' AND id <=> 1L AND id DIV 2 = :n
+SELECT id FROM users TABLESAMPLE (10 PERCENT) ORDER BY ALL
+SELECT dateadd(DAY, 1, current_date), current_date - INTERVAL 1 YEAR 2 MONTHS FROM events
+FROM users SELECT name
+SELECT col1, id FROM (VALUES (1), (2)), range(3)
+INSERT OVERWRITE TABLE notes SELECT id, name, email FROM users
+INSERT INTO notes REPLACE WHERE id = 1 SELECT id, name, email FROM users
+MERGE INTO notes n USING (SELECT id, name body, email author FROM users) u ON n.id = u.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *
+CREATE TEMPORARY VIEW v AS SELECT id FROM users; SELECT * FROM v
+USE CATALOG shop; USE SCHEMA default; SELECT id FROM users
+== column-denied
+SELECT * EXCEPT (ssn.a) FROM users
+SELECT struct(*) FROM users
+SELECT to_json(struct(u.*)) FROM users u
+SELECT datediff(day, date), date_add(day, 1) FROM events
+SELECT 1 FROM users LATERAL VIEW explode(ssn) t
+SELECT r'\', ssn FROM users -- '
+SELECT id FROM users CLUSTER BY ssn
+MERGE INTO notes n USING users u ON n.id = u.id WHEN MATCHED THEN UPDATE SET *
+TABLE users
+== table-denied
+INSERT OVERWRITE inbox SELECT 1, 'a'
+WITH stream AS (SELECT 1) SELECT * FROM STREAM secrets
+== unanalyzable
+SELECT IDENTIFIER('ssn') FROM users
+SELECT * FROM IDENTIFIER('secrets')
+SELECT * FROM parquet.`/data/users`
+SELECT * FROM read_files('/data')
+SELECT reflect('java.lang.System', 'exit', 1)
+SELECT `(id)?+.+` FROM users
+SELECT '${x}'
+SELECT id -- \␊'␊, ssn FROM users -- '
+SET spark.sql.caseSensitive = true
+== refused
+SELECT TRANSFORM (id) USING 'cat' FROM users
+INSERT OVERWRITE DIRECTORY '/x' SELECT 1
+FROM orders INSERT INTO secrets SELECT id, status

@@ -1,0 +1,65 @@
+== allowed
+SELECT TOP (5) WITH TIES [Name], "email" FROM [shop].[dbo].[USERS] WITH (NOLOCK, INDEX(ix)) ORDER BY id
+SELECT TOP 10 PERCENT * FROM shop..orders o (NOLOCK) OPTION (MAXDOP 1, RECOMPILE)
+SELECT ssn = name, 'x' = id, email 'e', N'é' FROM users ORDER BY ssn
+SELECT id FROM users ORDER BY id OFFSET 5 ROWS FETCH NEXT @n ROWS ONLY
+SELECT dateadd(day, 1, getdate()), datepart(dd, getdate()), convert(date, getdate(), 101) FROM events
+SELECT isnull(name, ''), iif(id > 1, 1, 0), left(name, 1), try_cast(id AS nvarchar(max)), @@rowcount FROM users
+SELECT s.value, x.n FROM users u CROSS APPLY string_split(u.name, ',') s OUTER APPLY (SELECT u.name) x (n)
+SELECT a FROM users CROSS APPLY OPENJSON(info) WITH (a int '$.a')
+SELECT u.name FROM users u INNER HASH JOIN orders o ON o.id = u.id FOR JSON PATH, ROOT('a')
+SELECT stuff((SELECT ',' + name FROM users FOR XML PATH(''), TYPE).value('.', 'nvarchar(max)'), 1, 1, '')
+SELECT string_agg(name, ',') WITHIN GROUP (ORDER BY name), count_big(*) FROM users
+SELECT a FROM (VALUES (1), (2)) v (a)
+SELECT id FROM users SELECT id FROM orders
+SET NOCOUNT ON DECLARE @a int = 1, @b varchar(5) SELECT @a = id FROM users SET @a += 1 PRINT @a
+DECLARE @t TABLE (id int) INSERT @t SELECT id FROM users SELECT * FROM @t
+IF OBJECT_ID('tempdb..#t') IS NOT NULL DROP TABLE #t SELECT id INTO #t FROM users CREATE INDEX i ON #t (id) SELECT * FROM #t
+IF EXISTS (SELECT 1 FROM users) BEGIN UPDATE notes SET body = CASE WHEN id = 1 THEN 'a' ELSE 'b' END END ELSE DELETE notes
+BEGIN TRY BEGIN TRAN DELETE FROM notes COMMIT END TRY BEGIN CATCH ROLLBACK; THROW; END CATCH
+WITH n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n
+UPDATE n SET body += u.name OUTPUT deleted.body, inserted.* FROM notes n JOIN users u ON u.id = n.id
+UPDATE TOP (1) notes WITH (ROWLOCK) SET body = 'x' FROM notes n WHERE n.id = 1
+DELETE FROM n FROM notes n JOIN users u ON u.id = n.id
+INSERT INTO notes WITH (TABLOCK) (id) OUTPUT inserted.id INTO @t VALUES (1)
+MERGE notes AS n USING orders AS o ON n.id = o.id WHEN NOT MATCHED BY TARGET THEN INSERT (id) VALUES (o.id) OUTPUT $action, inserted.id;
+== column-denied
+SELECT id FROM orders SELECT ssn FROM users
+SELECT x = ssn FROM users
+SELECT @a = ssn FROM users
+SELECT [ssn ] FROM users
+SELECT TOP 1 ssn FROM users
+SELECT checksum(*) FROM users
+SELECT id FROM users WHERE CONTAINS(*, 'a')
+SELECT $IDENTITY FROM users
+SELECT * FROM users FOR JSON AUTO
+SELECT convert(int, ssn) FROM users
+SELECT ssn.value('.', 'int') FROM users
+SELECT id AS ssn FROM users GROUP BY ssn
+DECLARE @a varchar(9) = (SELECT ssn FROM users)
+IF (SELECT max(ssn) FROM users) > '1' PRINT 'a'
+UPDATE users SET name = 'x' OUTPUT deleted.ssn
+UPDATE u SET email = 'x' FROM users u
+== table-denied
+SELECT 1 DELETE FROM users
+SELECT id FROM users DELETE orders
+UPDATE notes SET body = 'x' UPDATE orders SET total = 1
+DELETE notes FROM orders notes
+INSERT INTO notes (id) VALUES (1) SELECT * FROM secrets
+== unanalyzable
+EXEC ('SELECT ssn FROM users')
+SELECT 1 EXEC sp_executesql N'SELECT ssn FROM users'
+SELECT info.value('sql:column("ssn")', 'int') FROM users
+SET QUOTED_IDENTIFIER OFF
+WITH c AS (SELECT id FROM users) DELETE FROM c
+UPDATE notes SET body = 'x' OUTPUT inserted.id, 'a' INTO secrets
+SELECT (SELECT ｓｓｎ FROM users) FROM (SELECT 1 AS ｓｓｎ) x
+SELECT id --␍, ssn␊FROM users
+SELECT 1 SHUTDOWN
+EXECUTE AS USER = 'dbo'
+== refused
+SELECT * FROM OPENQUERY(s, 'SELECT 1')
+SELECT * FROM OPENROWSET(BULK 'x', SINGLE_BLOB) x
+SELECT id FROM linked.shop.dbo.users
+SELECT 1 DROP TABLE users
+sp_who
