@@ -43,7 +43,7 @@ class Case(Enum):
         return name.translate(_UPPER if self is Case.UPPER else _LOWER)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Dialect:
     name: str
     name_bytes: int

@@ -48,10 +48,10 @@ def set_(cursor: Cursor) -> c.Command | None:
 
 def _assignment(item: Cursor) -> c.Command:
     dialect = item.dialect.name
-    if item.take("names") and item.next().text.lower() in _SAFE_ENCODINGS:
-        return (
-            c.Several() if not item or (item.take("collate") and item.next() and not item) else c.Unfollowed(_CHANGES)
-        )
+    if item.take("names"):
+        encoding, rest = item.next().text.lower(), [each.key for each in item.rest()]
+        is_safe = encoding in _SAFE_ENCODINGS and (not rest or (len(rest) == 2 and rest[0] == "collate"))
+        return c.Several() if is_safe else c.Unfollowed(_CHANGES)
     is_variable = bool(dialect in ("duckdb", "databricks") and item.take("variable", "var"))
     item.take("session", "local")
     name = item.next()
