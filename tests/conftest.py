@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import mysql
 from tests.support.cluster import cluster, find_bindir
 from tests.support.repository import Repository
 
@@ -20,6 +21,21 @@ def server():
         stop("no PostgreSQL server is installed; set SQLPOLICY_PG_BIN to the folder of initdb")
     with cluster(bindir) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    program = mysql.find_server()
+    if not program:
+        stop = pytest.fail if os.environ.get("SQLPOLICY_REQUIRE_SERVER") else pytest.skip
+        stop("no MariaDB server is installed; set SQLPOLICY_MYSQLD to mariadbd or mysqld")
+    with mysql.server(program) as started:
+        yield started
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "mariadb"])
+def engine(request):
+    return request.getfixturevalue("mariadb") if request.param == "mariadb" else request.param
 
 
 @pytest.fixture

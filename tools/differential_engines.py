@@ -28,7 +28,9 @@ def main():
             counts.update(own)
             found += more
     for kind in (engines.FALSE_PERMIT, engines.LEAKS, engines.FALSE_REFUSAL, "invalid"):
-        for each in sorted((e for e in found if e.kind == kind), key=lambda e: len(e.sql))[: arguments.show]:
+        own = sorted((each for each in found if each.kind == kind), key=lambda each: -len(each.sql))
+        shortest = {each.detail[:12] if kind == "invalid" else each.sql: each for each in own}
+        for each in sorted(shortest.values(), key=lambda each: len(each.sql))[: arguments.show]:
             tables = {name: own for name, own in each.world.items() if name.lower() in each.sql.lower()}
             print(f"{kind}: {each.sql!r}\n    {each.detail[:200]}\n    {tables if kind != 'invalid' else ''}".rstrip())
     for name in dict.fromkeys([*counts, engines.FALSE_PERMIT, engines.FALSE_REFUSAL, engines.LEAKS]):

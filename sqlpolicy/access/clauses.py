@@ -24,6 +24,8 @@ class Clauses:
     def select_list(self, targets: Sequence[tree.Target]) -> list[Output]:
         found: list[Output] = []
         scope = self._seeing(self.r.scoping.targets)
+        if scope.nested:
+            scope.aliases = {str(each.name) for each in targets if each.aliased}
         for target in targets:
             own = outputs(self.r, [target], scope)
             found += own

@@ -51,6 +51,8 @@ def _clauses_with_aliases(r: Resolver, node: tree.Select, scope: Scope) -> list[
     clauses.having(node)
     clauses.resolve(node.qualify, r.scoping.qualify)
     for item in node.order:
+        if isinstance(item, tree.ColumnRef) and clauses.is_output(item) and item.name in clauses.aliases:
+            continue
         if not ((isinstance(item, tree.Literal) or clauses.is_output(item)) and _names_output(r, item, found)):
             clauses.resolve(item, r.scoping.order)
     r.optional(node.limit, Scope(scope.parent))

@@ -87,17 +87,17 @@ def _is_like(name: str, pattern: str | None) -> bool:
 
 
 def position(r: Resolver, node: tree.Position, scope: Scope) -> Type | None:
-    """Unless one plain table is meant, every column that the number might mean is read."""
-    for level in scope.levels():
+    """Where the count is in doubt, as after USING, every column that the number might mean is read."""
+    for level in (each for each in scope.levels() if not each.is_lambda):
         sources = meanings.named(r, level, node.qualifier) if node.qualifier else level.sources
-        if len(sources) == 1 and not sources[0].open and 0 < node.number <= len(sources[0].columns):
-            columns.read(r, sources[0], sources[0].columns[node.number - 1], node.at, How.NUMBER)
-            if not level.is_lambda:
-                return None
-        for source in sources if not level.is_lambda else ():
-            r.spend(len(source.columns))
-            for item in source.columns:
-                columns.read(r, source, item, node.at, How.NUMBER)
+        items = [(source, item) for source in sources for item in source.columns]
+        r.spend(len(items))
+        counts_on = len(sources) == 1 or r.scoping.repeats
+        if counts_on and 0 < node.number <= len(items) and all(each.bare and not each.open for each in sources):
+            columns.read(r, *items[node.number - 1], node.at, How.NUMBER)
+            return None
+        for source, item in items:
+            columns.read(r, source, item, node.at, How.NUMBER)
     if not any(level.sources for level in scope.levels()):
         r.report(rules.UNKNOWN_COLUMN, f"there is no column number {node.number}", node.at)
     return None

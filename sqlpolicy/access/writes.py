@@ -44,8 +44,9 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
     result = finish(r, node.returning, target, scope, start)
     if node.returning and r.catalog.dialect.writing.returning_inserts:
         returned = [need for need in r.needs[count:] if need.target is target.relation]
-        r.needs += [replace(need, privilege="INSERT", how=How.RETURNING) for need in returned]
-        r.needs += [replace(need, privilege="SELECT", how=How.RETURNING) for need in inserted]
+        for privilege in ("INSERT", "UPDATE") if node.conflict else ("INSERT",):
+            r.needs += [replace(need, privilege=privilege, how=How.RETURNING) for need in returned]
+        r.needs += [replace(need, privilege="SELECT", how=How.RETURNING) for need in inserted if named]
     return result
 
 

@@ -152,14 +152,15 @@ class Ledger:
         state, oids = self.state, self._roles()
         state.put(replace(state.catalog.database, owners_hold=False))
         own: defaultdict[Level, list[tuple[int, str, str]]] = defaultdict(list)
-        for account, holder in self.holders.items():
+        holders = {account: self._with_roles(holder) for account, holder in self.holders.items()}
+        for account, holder in holders.items():
             for level, privileges in holder.grants.items():
                 own[level] += [(oids[account], *each) for each in privileges]
         wide = {}
         for schema in state.catalog.all(o.Schema):
             held = [
                 Grant(oids[account], each)
-                for account, holder in self.holders.items()
+                for account, holder in holders.items()
                 for each in _wide(holder, schema.name)
             ]
             wide[schema.oid] = schema.name, held
@@ -172,6 +173,16 @@ class Ledger:
         for table in state.catalog.all(o.Relation):
             name, held = wide[table.parent]
             self._table(table, held, own[name, table.name, ""], oids)
+
+    def _with_roles(self, holder: _Holder) -> _Holder:
+        """A user's session starts with its default roles. MySQL merges their grants before it matches a database."""
+        whole = _Holder(holder.is_role, {level: set(held) for level, held in holder.grants.items()})
+        active = list(holder.roles if holder.is_role else holder.roles & holder.defaults)
+        for role in active:
+            active += self.holders[role].roles.difference(active)
+            for level, held in self.holders[role].grants.items():
+                whole.grants.setdefault(level, set()).update(held)
+        return whole
 
     def _table(
         self, table: o.Relation, wide: list[Grant], own: list[tuple[int, str, str]], oids: dict[c.Account, int]
@@ -194,13 +205,11 @@ class Ledger:
         """An account goes by `user@host`, and by its user's name if it has any host or no namesake."""
         catalog, users = self.state.edit(), Counter(account.user for account in self.holders)
         oids = {account: PUBLIC if account == _EVERYONE else catalog.new_oid() for account in self.holders}
-        for account, holder in self.holders.items():
-            active = holder.roles if holder.is_role else holder.roles & holder.defaults
-            members = {oids[each]: True for each in active}
+        for account in self.holders:
             long = f"{account.user}@{account.host}"
             is_short = account.host == "%" or users[account.user] == 1
             if account != _EVERYONE:
-                catalog.put(o.Role(oid=oids[account], name=account.user if is_short else long, member_of=members))
+                catalog.put(o.Role(oid=oids[account], name=account.user if is_short else long))
                 if is_short:
                     catalog.put(o.Role(oid=catalog.new_oid(), name=long, member_of={oids[account]: True}))
         return oids

@@ -67,6 +67,7 @@ class Trail:
                 column = target.by_number.get(column.number, column)
             if need.how is not How.OWN_ROW:
                 of_table = isinstance(target, o.Relation) and need.how is not How.CALL
+                of_table |= not self.catalog.dialect.typed  # elsewhere a view's owner calls its functions too
                 role = need.role if need.role is not None else context.checker if of_table else context.user
                 self.analysis.needs.append(
                     replace(need, target=target, column=column, at=context.at, role=role, via=context.via + need.via)

@@ -15,7 +15,7 @@ class Sight(Enum):
     FIRST = "before the input columns, and LAST inside a call or a subquery"
     AFTER = "after the input columns, and before those of outer queries"
     LAST = "if no column has the name"
-    NESTED = "like LAST, but only from inside a subquery"
+    NESTED = "like LAST, but only from inside a subquery or a window"
 
 
 @dataclass(frozen=True, slots=True)

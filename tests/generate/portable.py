@@ -139,7 +139,7 @@ class Generator:
                 lambda: ["to_days(", "date", "'2020-01-01'", "+", "interval", *self.column(scope), "day", ")"],
                 lambda: ["timestampdiff(", "day", ",", *v(), ",", *v(), ")"],
                 lambda: ["length(", "trim(", "leading", *v(), "from", *v(), ")", ")"],
-                lambda: ["/*!", *self.column(scope), "div", "*/", *self.column(scope)][:: 1 if self.chance(0.5) else 4],
+                lambda: ["/*!", *self.column(scope), "div", "*/", *self.column(scope)],
                 lambda: ["convert(", *v(), ",", "signed", ")"],
             ]
         if self.dialect == "sqlite":
@@ -225,7 +225,8 @@ class Generator:
         if self.chance(0.4):
             scope.aliases.append(alias := rng.choice(COLUMNS))
             return [*tokens, *["as"] * self.chance(0.8), Name(alias)], [alias]
-        return tokens, [tokens[-1].text] * (isinstance(tokens[-1], Name) and len(tokens) in (1, 3) and tokens[-2:-1] in ([], ["."]))
+        is_column = isinstance(tokens[-1], Name) and tokens[1:-1] in ([], ["."])
+        return tokens, [tokens[-1].text] if is_column else []
 
     def select(self, outer, depth, width=None, *, last=True):
         rng, scope = self.rng, Scope(outer)
@@ -270,7 +271,7 @@ class Generator:
         return ["returning", *self.target(scope, 3, False)[0]] if self.chance(0.15, "sqlite", "mariadb") else []
 
     def assignments(self, columns, scope, qualifier=()):
-        chosen = self.rng.sample(columns, min(self.rng.randint(1, 2), len(columns)))
+        chosen = self.rng.sample(columns, min(self.rng.randint(1, 2), len(columns))) or ["a"]
         return listed([*qualifier, Name(each), "=", *self.value(scope, 2)] for each in chosen)
 
     def insert(self):
@@ -305,7 +306,7 @@ class Generator:
     def delete(self):
         table, columns = self.rng.choice(list(self.world.items()))
         scope = Scope(None, [(table, columns)])
-        if self.chance(0.4, *MYSQL):
+        if self.chance(0.1, *MYSQL):
             scope = Scope()
             sources = self.sources(scope, 2)
             targets = listed([Name(name, True)] for name, _ in scope.sources[: self.rng.randint(1, 2)])

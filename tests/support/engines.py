@@ -12,6 +12,7 @@ import pymysql
 
 from sqlpolicy import Policy
 from sqlpolicy.catalog.needs import How
+from sqlpolicy.catalog.objects import Relation
 from sqlpolicy.sql.dialects import named
 from tests.generate import portable
 from tests.support import mysql
@@ -54,6 +55,12 @@ def policy_of(dialect, world, held):
         return {"grants": found}
 
     return written(dialect, portable.ddl(dialect, world), {role: grants(own) for role, own in held.items()})
+
+
+def columns_of(policy, schema):
+    catalog = policy._checker.roles.catalog
+    home = catalog.schema(tuple(schema.split("."))).oid
+    return {each.name: list(each.by_name) for each in catalog.all(Relation) if each.parent == home and each.columns}
 
 
 class Server:
@@ -117,7 +124,7 @@ class Sqlite(_Reporting):
 
         def authorize(action, table, column, *_):
             if action in actions and table.lower() in tables:
-                found.add((actions[action], tables[table.lower()], column))
+                found.add((actions[action], tables[table.lower()], "" if column == "ROWID" else column))
             return sqlite3.SQLITE_OK
 
         self.connection.set_authorizer(authorize)
@@ -172,12 +179,14 @@ class Disagreement(NamedTuple):
     detail: str
 
 
-def is_on_purpose(verdict, sql):
+def is_on_purpose(verdict, tokens):
     """The engine asks for nothing there, although the result shows the column or the rows are lost."""
-    upserts = "duplicate" in sql.lower()
+    unasked = {"UPDATE"} if "duplicate" in tokens else set()
+    if tokens[0] == "delete" and (tokens[1] != "from" or "using" in tokens[:6]):
+        unasked.add("SELECT")
     return all(
         not each.problems
-        and all(need.how in (How.USING, How.NATURAL, How.REPLACE) or (upserts and need.privilege == "UPDATE") for need in each.unmet)
+        and all(need.how in (How.USING, How.NATURAL, How.REPLACE) or need.privilege in unasked for need in each.unmet)
         for each in verdict._refused
     )
 
@@ -207,7 +216,7 @@ def compare(engine, seed, statements):
             if verdict.allowed != bool(answer):
                 kind = FALSE_PERMIT if verdict.allowed else FALSE_REFUSAL
                 counts[kind] += 1
-                deliberate = kind == FALSE_REFUSAL and is_on_purpose(verdict, sql)
+                deliberate = kind == FALSE_REFUSAL and is_on_purpose(verdict, tokens)
                 counts[ON_PURPOSE] += deliberate
                 detail = "; ".join(each.message for each in verdict.findings) or getattr(asked, "error", "")
                 found += [Disagreement(kind, sql, world, detail)] * (not deliberate)

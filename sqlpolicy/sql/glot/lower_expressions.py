@@ -198,6 +198,9 @@ class Expressions:
             return self._exists(node)
         if isinstance(node, exp.In) and node.args.get("field") and self.dialect.name == "sqlite":
             return self._in_table(node)
+        if isinstance(node, exp.Window) and self.is_mysql and node.args.get("over"):
+            spec = [each for each in self._children(node) if each is not node.this]
+            return tree.Operation([self._inner([node.this]), tree.Lambda((), self._inner(spec))])  # a level of its own
         if isinstance(node, exp.Lambda):
             return tree.Lambda(self.names(node.expressions), self._inner([node.this]))
         if isinstance(node, exp.Comprehension):
@@ -231,10 +234,9 @@ class Expressions:
         self.only(node, "this")
         found = self._subquery(node.this)
         query = found.query
-        if self.is_mysql and isinstance(query, tree.Select) and query.sources and len(query.targets) == 1:
-            star = query.targets[0].value
-            if isinstance(star, tree.Star) and not star.qualifier:
-                query.targets = [tree.Target(NOTHING, tree.UNNAMED)]
+        if self.is_mysql and isinstance(query, tree.Select) and query.sources:
+            blank = tree.Target(NOTHING, tree.UNNAMED)
+            query.targets = [blank if isinstance(each.value, tree.Star) else each for each in query.targets]
         return found
 
     def _in_table(self, node: exp.In) -> tree.Expr:

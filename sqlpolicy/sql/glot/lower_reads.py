@@ -81,6 +81,8 @@ class Reads(Expressions):
 
     def _key(self, node: exp.Expr) -> tree.Expr:
         """An item of ORDER BY or GROUP BY."""
+        while isinstance(node, exp.Paren) and (self.is_mysql or self.dialect.name in ("sqlite", "duckdb")):
+            node = node.this
         token = self.peek(node.this if isinstance(node, exp.Column) else node)
         if token.kind is Kind.NUMBER and token.text.isdecimal():
             return tree.Literal(int(token.text[:18]), "int4", token.start)
@@ -96,6 +98,8 @@ class Reads(Expressions):
         if not node.expressions:
             raise RefusedError(SYNTAX_ERROR, "the select list is empty", self.at(node))
         targets = self.targets(node.expressions)
+        if self.is_mysql and (late := [each for each in node.expressions[1:] if isinstance(each, exp.Star)]):
+            raise RefusedError(SYNTAX_ERROR, "a bare * must come first", self.at(late), "qualify it with its table")
         if args.get("kind"):  # AS STRUCT or AS VALUE: the columns are the fields of one value
             targets = [tree.Target(tree.Spread(tree.Operation([each.value for each in targets])), "")]
         for star in (each.value for each in targets if isinstance(each.value, tree.Star) and args.get("exclude")):

@@ -22,7 +22,7 @@ _REASONS = {
     **dict.fromkeys(words("prepare execute exec"), _DYNAMIC),
     **dict.fromkeys(words("attach backup bulk copy export get import install list load put restore unload"), _FILES),
 }
-_MAY_DEFINE = words("attach call exec execute import restore source undrop for loop while repeat if declare begin")
+_MAY_DEFINE = words("attach call deny exec execute import restore source undrop for loop while repeat if declare begin")
 _OTHERS = words(
     """add analyze assert begin binlog cache cancel change check checkpoint checksum close comment dbcc deallocate declare
     deny detach disable enable end fetch flush for force fsck goto grant handler help if kill lock loop ls msck open
@@ -78,7 +78,7 @@ def _command(cursor: Cursor, schema: bool) -> c.Command:
     if (reader := _READERS.get(key)) and (command := reader(cursor)) is not None:
         return command
     if key in _REASONS or key in _OTHERS or key in _READERS:
-        return c.Unfollowed(f"{key.upper()} {_REASONS.get(key, 'is not supported')}", key in _MAY_DEFINE)
+        return c.Unfollowed(f"{key.upper()} {_REASONS.get(key, 'is not supported')}", key in _MAY_DEFINE - ({"deny"} if dialect == "tsql" else set()))
     raise RefusedError.of(first.problem) if first.problem else unexpected(first)
 
 
