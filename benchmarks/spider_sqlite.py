@@ -27,7 +27,7 @@ def engines(database):
         for role, tables in database.granted.items()
     }
     connection = sqlite3.connect(":memory:", cached_statements=0)
-    connection.executescript(schema)
+    connection.executescript(f"PRAGMA writable_schema = ON; {schema}")  # some have a table sqlite_sequence
     return written("sqlite", schema, roles), connection
 
 

@@ -173,7 +173,7 @@ roles: {{r: {{grants: {{users: {{select: [id, name]}}}}}}}}\nqueries: [{{paths: 
 
 
 def found(repo):
-    return [(each["path"], each["line"], each["column"], each["rule"]) for each in repo.lint("--format", "json").json["findings"]]
+    return [(each["path"], each["line"], each["column"], each["rule"]) for each in repo.report()["findings"]]
 
 
 @pytest.mark.parametrize("dialect", ["mysql", "sqlite", "duckdb", "snowflake", "bigquery", "redshift", "databricks", "tsql"])
@@ -215,6 +215,6 @@ def test_lint_reads_the_clients_own_lines(repo):
 
 def test_no_password_is_shown(repo):
     project(repo, "mysql", {"q/a.sql": "CREATE USER a IDENTIFIED BY \"hunter2\"; SET PASSWORD = 'a\\'hunter2';"})
-    output = repo.lint().out
+    output = repo.run("lint").out
     assert "CREATE USER a IDENTIFIED BY" in output
     assert "hunter2" not in output

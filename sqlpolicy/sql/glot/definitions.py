@@ -127,6 +127,8 @@ def _rows(cursor: Cursor) -> c.Query:
 
 def _table(cursor: Cursor, name: tree.Table) -> c.Definition:
     table = c.CreateTable(table=name)
+    if cursor.dialect.name == "snowflake" and cursor.take("cluster by linear", "cluster by"):
+        columns.inspect(cursor.group(), table, computes=True)
     if cursor.key == "(" and not cursor.sees("( select", "( with"):
         columns.read_list(cursor.group(), table)
     options = _before_query(cursor)
