@@ -20,7 +20,8 @@ def quoted(name):
 def engines(database):
     """Our policy, and a real database."""
     schema = "\n".join(
-        f"CREATE TABLE {quoted(table)} ({', '.join(map(quoted, columns))});" for table, columns in database.tables.items()
+        f"CREATE TABLE {quoted(table)} ({', '.join(map(quoted, columns))});"
+        for table, columns in database.tables.items()
     )
     roles = {
         role: {"grants": {quoted(table): {"select": list(map(quoted, own))} for table, own in tables.items()}}
@@ -45,7 +46,9 @@ def sqlite_answer(sample):
         connection.execute(f"EXPLAIN {sample.query}")
     except sqlite3.Error:
         return "rejects"
-    held = all(column in (*granted[table.lower()], "") if table.lower() in granted else False for table, column in reads)
+    held = all(
+        column in (*granted[table.lower()], "") if table.lower() in granted else False for table, column in reads
+    )
     return "allows" if held else "denies"
 
 
@@ -61,7 +64,9 @@ def main():
             ours = verdict.findings[0].rule if verdict.findings else "allowed"
             key = f"label {'refused' if sample.refused else 'allowed'}, SQLite {answer}, sqlpolicy {ours}"
             counts[key, verdict.allowed == sample.refused] += 1
-            examples.setdefault(key, f"{sample.query[:200]}\n          {''.join(e.message for e in verdict.findings[:1])}")
+            examples.setdefault(
+                key, f"{sample.query[:200]}\n          {''.join(e.message for e in verdict.findings[:1])}"
+            )
     differences = sum(count for (_, differs), count in counts.items() if differs)
     print(f"agreement with the labels   {len(samples) - differences:,} of {len(samples):,}")
     print(f"false permits               {false_permits:,}")

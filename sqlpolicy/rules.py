@@ -37,8 +37,8 @@ SEQUENCE_DENIED = Rule(
 FUNCTION_DENIED = Rule(
     "function-denied",
     "The role may not execute a function or procedure.",
-    "PostgreSQL lets everyone execute a new function. This is reported where that was revoked or denied, also when "
-    "the call comes from a view, a default, a constraint or an operator.",
+    "PostgreSQL lets everyone execute a new function. There this is reported where that was revoked or denied, also "
+    "when the call comes from a view, a default, a constraint or an operator. Most other engines need a grant.",
 )
 STATEMENT_DENIED = Rule(
     "statement-denied",
@@ -49,19 +49,19 @@ STATEMENT_DENIED = Rule(
 UNKNOWN_TABLE = Rule(
     "unknown-table",
     "No such table, view, sequence or alias.",
-    "The name matches nothing in the schema or in the query. Unquoted names fold to lower case, and an alias hides "
+    "The name matches nothing in the schema or in the query. Case counts as it does in the engine, and an alias hides "
     "the table's own name.",
 )
 UNKNOWN_COLUMN = Rule(
     "unknown-column",
     "No such column.",
-    "No table in scope has the column. Output names are visible only as bare names in ORDER BY, GROUP BY and "
-    "DISTINCT ON.",
+    "No table in scope has the column. In PostgreSQL, output names are visible only as bare names in ORDER BY, "
+    "GROUP BY and DISTINCT ON.",
 )
 UNKNOWN_FUNCTION = Rule(
     "unknown-function",
     "No such function or procedure.",
-    "Neither PostgreSQL nor the schema has a function of this name that takes these arguments, so nothing is known "
+    "Neither the engine nor the schema has a function of this name that takes these arguments, so nothing is known "
     "of what it reads. If it exists, declare it under `functions` in the policy.",
 )
 UNKNOWN_OBJECT = Rule(
@@ -72,17 +72,18 @@ UNKNOWN_OBJECT = Rule(
 AMBIGUOUS_COLUMN = Rule(
     "ambiguous-column",
     "A name matches more than one column.",
-    "PostgreSQL refuses the statement. Qualify the column with its table or alias.",
+    "The engine refuses the statement. Qualify the column with its table or alias.",
 )
 INVALID_STATEMENT = Rule(
     "invalid-statement",
-    "PostgreSQL would reject the statement for every role.",
+    "The engine would reject the statement for every role.",
     "It parses, but cannot be resolved: an alias used twice, say, or more values than columns.",
 )
 SYNTAX_ERROR = Rule(
     "syntax-error",
     "The statement does not parse.",
-    "The message is that of PostgreSQL's parser. Checking goes on after the next semicolon.",
+    "For PostgreSQL the message is that of its own parser. In another dialect it may also be rare syntax that sqlpolicy "
+    "does not know. Checking goes on with the next statement.",
 )
 UNANALYZABLE = Rule(
     "unanalyzable",
@@ -116,7 +117,7 @@ SCHEMA_GAP = Rule(
     "schema-gap",
     "A statement in the schema could not be followed.",
     "A migration runs dynamic SQL or calls a function that changes the schema, so the tables that sqlpolicy knows may "
-    "differ from the real ones. A `pg_dump --schema-only` has no such gaps.",
+    "differ from the real ones. A dump of the schema has no such gaps.",
     "warning",
 )
 

@@ -29,7 +29,8 @@ COMMIT;
 """
 DUCKDB = """
 CREATE SCHEMA hr; CREATE SEQUENCE s; CREATE TYPE mood AS ENUM ('a', 'b');
-CREATE TABLE t (id INT DEFAULT nextval('s'), "A b" STRUCT(x INT, y INT[]), m MAP(INT, TEXT), d DECIMAL(9, 2), g AS (id + 1));
+CREATE TABLE t (id INT DEFAULT nextval('s'), "A b" STRUCT(x INT, y INT[]), m MAP(INT, TEXT), d DECIMAL(9, 2),
+  g AS (id + 1));
 CREATE OR REPLACE TABLE u (p, q) AS SELECT id, d, m FROM t;
 CREATE VIEW v AS FROM u SELECT * EXCLUDE (q);
 ALTER TABLE u ADD COLUMN IF NOT EXISTS z INT; ALTER TABLE u RENAME COLUMN m TO n; ALTER TABLE u ALTER z TYPE TEXT;
@@ -40,8 +41,13 @@ USE hr; CREATE TABLE people (id INT); USE main; COMMENT ON TABLE t IS 'a;b'; CRE
 def test_sqlite_has_the_same_tables():
     connection = sqlite3.connect(":memory:")
     connection.executescript(SQLITE)
-    names = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'")
-    real = {name: [each[0] for each in connection.execute(f'SELECT * FROM "{name}"').description] for (name,) in names.fetchall()}
+    names = connection.execute(
+        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
+    )
+    real = {
+        name: [each[0] for each in connection.execute(f'SELECT * FROM "{name}"').description]
+        for (name,) in names.fetchall()
+    }
     for text in (SQLITE, "\n".join(connection.iterdump())):
         assert columns_of(written("sqlite", text, ALL), "main") == real
 
@@ -57,7 +63,8 @@ def test_duckdb_has_the_same_tables():
 WAREHOUSES = {
     "snowflake": (
         """create or replace database SHOP; create or replace schema SHOP.SALES;
-        create or replace transient TABLE SHOP.SALES.USERS cluster by (id) (ID NUMBER(38,0) NOT NULL autoincrement start 1,
+
+                 create or replace transient TABLE SHOP.SALES.USERS cluster by (id) (ID NUMBER(38,0) NOT NULL autoincrement start 1,
           name VARCHAR(9) COMMENT 'it\\'s', ssn VARCHAR WITH MASKING POLICY p, primary key (ID)) COMMENT = 'x';
         create stage s url = 's3://x'; create procedure p() returns int language sql as $$ begin return 1; end $$;
         alter table sales.users add column a int, b int; alter table sales.users drop column a, b;
@@ -66,21 +73,26 @@ WAREHOUSES = {
     ),
     "bigquery": (
         """CREATE SCHEMA IF NOT EXISTS `my-project.Sales` OPTIONS (location = 'EU');
-        CREATE TABLE my-project.Sales.users (id INT64 NOT NULL OPTIONS (description = "a,b"), name STRUCT<a INT64, b ARRAY<STRING>>,
-          PRIMARY KEY (id) NOT ENFORCED) PARTITION BY DATE(_PARTITIONTIME) CLUSTER BY id OPTIONS (labels = [("a", "b")]);
+        CREATE TABLE my-project.Sales.users (id INT64 NOT NULL OPTIONS (description = "a,b"), name STRUCT<a INT64,
+          b ARRAY<STRING>>,
+          PRIMARY KEY (id) NOT ENFORCED) PARTITION BY DATE(_PARTITIONTIME) CLUSTER BY id OPTIONS (labels = [("a",
+            "b")]);
         ALTER TABLE Sales.users ADD COLUMN ssn STRING; ALTER TABLE Sales.users SET OPTIONS (description = 'x');
-        CREATE VIEW `my-project`.Sales.v OPTIONS (description = 'x') AS SELECT name AS n FROM `my-project.Sales.users`;""",
+
+                 CREATE VIEW `my-project`.Sales.v OPTIONS (description = 'x') AS SELECT name AS n FROM `my-project.Sales.users`;""",
         "`my-project`.Sales",
     ),
     "redshift": (
-        """CREATE SCHEMA sales; CREATE TABLE shop.sales.users (id BIGINT IDENTITY(0, 1) ENCODE az64, name VARCHAR(MAX) DISTKEY,
+        """CREATE SCHEMA sales; CREATE TABLE shop.sales.users (id BIGINT IDENTITY(0, 1) ENCODE az64,
+          name VARCHAR(MAX) DISTKEY,
           ssn SUPER) DISTSTYLE KEY COMPOUND SORTKEY (id, name); ALTER TABLE sales.users OWNER TO x;
         CREATE VIEW sales.v AS SELECT name AS n FROM sales.users WITH NO SCHEMA BINDING;""",
         "shop.sales",
     ),
     "databricks": (
         """CREATE CATALOG shop; USE CATALOG shop; CREATE DATABASE sales; USE sales;
-        CREATE TABLE users (id BIGINT GENERATED ALWAYS AS IDENTITY, name MAP<STRING, STRUCT<a: INT, b: INT>> COMMENT 'x')
+        CREATE TABLE users (id BIGINT GENERATED ALWAYS AS IDENTITY, name MAP<STRING, STRUCT<a: INT,
+          b: INT>> COMMENT 'x')
           USING DELTA PARTITIONED BY (ssn STRING) LOCATION 's3://x' TBLPROPERTIES ('a' = 'b');
         ALTER TABLE users ADD COLUMNS (a INT AFTER id, b INT); ALTER TABLE users DROP COLUMNS (a, b);
         CREATE OR REPLACE VIEW v COMMENT 'x' AS SELECT name n FROM users;""",
@@ -90,8 +102,10 @@ WAREHOUSES = {
         """USE [shop]\nGO\nSET ANSI_NULLS ON\nGO\nCREATE SCHEMA sales\nGO
         IF NOT EXISTS (SELECT * FROM sys.objects WHERE name = 'users') BEGIN
         CREATE TABLE [sales].[users] ([id] [int] IDENTITY(1,1) NOT NULL, [old] [nvarchar](max) NULL,
-          CONSTRAINT [pk] PRIMARY KEY CLUSTERED ([id] ASC) WITH (PAD_INDEX = OFF) ON [PRIMARY], INDEX i (id),) ON [PRIMARY] END
-        ALTER TABLE sales.users WITH CHECK ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES sales.users (id) ON DELETE SET NULL
+          CONSTRAINT [pk] PRIMARY KEY CLUSTERED ([id] ASC) WITH (PAD_INDEX = OFF) ON [PRIMARY], INDEX i (id),)
+            ON [PRIMARY] END
+        ALTER TABLE sales.users WITH CHECK ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES sales.users (id)
+          ON DELETE SET NULL
         ALTER TABLE sales.users ADD ssn char(9), a int CONSTRAINT d DEFAULT 0 ALTER TABLE sales.users DROP COLUMN a
         ALTER TABLE sales.users ADD DEFAULT (0) FOR id
         EXEC sp_rename 'sales.users.old', 'name', 'COLUMN'\ngo
@@ -119,8 +133,18 @@ def test_two_databases_are_told_apart():
     roles = {"r": {"grants": {"a.public.*": ["select"]}}}
     guessed, told = written("snowflake", text, roles), written("snowflake", text, roles, database="b")
     texts = ["FROM a.public.t", "FROM b.public.t", "FROM t", "FROM only"]
-    assert [rules(guessed.check(f"SELECT x {each}", "r"))[0] for each in texts] == ["allowed", "table-denied", "unanalyzable", "allowed"]
-    assert [rules(told.check(f"SELECT x {each}", "r"))[0] for each in texts] == ["allowed", "table-denied", "table-denied", "unknown-table"]
+    assert [rules(guessed.check(f"SELECT x {each}", "r"))[0] for each in texts] == [
+        "allowed",
+        "table-denied",
+        "unanalyzable",
+        "allowed",
+    ]
+    assert [rules(told.check(f"SELECT x {each}", "r"))[0] for each in texts] == [
+        "allowed",
+        "table-denied",
+        "table-denied",
+        "unknown-table",
+    ]
     assert told.check("USE DATABASE a; SELECT 1 FROM t, public.only", "r").allowed
 
 
@@ -131,17 +155,37 @@ def test_two_databases_are_told_apart():
         ("mysql", "CREATE SQL SECURITY INVOKER VIEW v AS SELECT ssn FROM t", "SELECT * FROM v", "column-denied"),
         ("mysql", "CREATE VIEW v AS SELECT nope FROM t", "SELECT * FROM v", "unknown-column"),
         ("mysql", "CREATE FUNCTION f() RETURNS int RETURN 1", "SELECT F()", "function-denied"),
-        ("mysql", "DELIMITER $$\nCREATE PROCEDURE p() BEGIN SELECT 1; END$$\nDELIMITER ;\nCREATE TABLE u (a int)", "SELECT a FROM u", "allowed"),
+        (
+            "mysql",
+            "DELIMITER $$\nCREATE PROCEDURE p() BEGIN SELECT 1; END$$\nDELIMITER ;\nCREATE TABLE u (a int)",
+            "SELECT a FROM u",
+            "allowed",
+        ),
         ("mariadb", "CREATE SEQUENCE s", "SELECT NEXT VALUE FOR s", "sequence-denied"),
         ("snowflake", "CREATE SEQUENCE s", "SELECT s.nextval", "sequence-denied"),
         ("duckdb", "CREATE MACRO m(x) AS x + (SELECT max(id) FROM t)", "SELECT m(1), id.m() FROM t", "allowed"),
         ("duckdb", "CREATE MACRO m() AS TABLE SELECT ssn FROM t", "FROM m()", "column-denied"),
         ("duckdb", "CREATE MACRO lower(x) AS (SELECT max(ssn) FROM t)", "SELECT lower('a')", "column-denied"),
         ("duckdb", "CREATE MACRO m(x) AS TABLE FROM query_table(x)", "FROM m('t')", "unanalyzable"),
-        ("duckdb", "", "CREATE TEMP TABLE t (ssn int); CREATE TEMP VIEW v AS FROM t; DROP TABLE t; FROM v", "column-denied"),
+        (
+            "duckdb",
+            "",
+            "CREATE TEMP TABLE t (ssn int); CREATE TEMP VIEW v AS FROM t; DROP TABLE t; FROM v",
+            "column-denied",
+        ),
         ("sqlite", "", "BEGIN; CREATE TEMP TABLE t (ssn); ROLLBACK; SELECT ssn FROM t", "unanalyzable"),
-        ("sqlite", "DROP TABLE t; CREATE TABLE t (id, ssn INTEGER PRIMARY KEY)", "SELECT rowid FROM t", "column-denied"),
-        ("sqlite", "DROP TABLE t; CREATE VIRTUAL TABLE t USING fts5(id, ssn)", "SELECT id FROM t WHERE \"t\" MATCH 'a'", "column-denied"),
+        (
+            "sqlite",
+            "DROP TABLE t; CREATE TABLE t (id, ssn INTEGER PRIMARY KEY)",
+            "SELECT rowid FROM t",
+            "column-denied",
+        ),
+        (
+            "sqlite",
+            "DROP TABLE t; CREATE VIRTUAL TABLE t USING fts5(id, ssn)",
+            "SELECT id FROM t WHERE \"t\" MATCH 'a'",
+            "column-denied",
+        ),
         ("tsql", "", "IF 1 = 0 USE tempdb SELECT id FROM t", "unanalyzable"),
     ],
 )
@@ -176,22 +220,28 @@ def found(repo):
     return [(each["path"], each["line"], each["column"], each["rule"]) for each in repo.report()["findings"]]
 
 
-@pytest.mark.parametrize("dialect", ["mysql", "sqlite", "duckdb", "snowflake", "bigquery", "redshift", "databricks", "tsql"])
+@pytest.mark.parametrize(
+    "dialect", ["mysql", "sqlite", "duckdb", "snowflake", "bigquery", "redshift", "databricks", "tsql"]
+)
 def test_lint_reads_every_kind_of_file(repo, dialect):
     project(
         repo,
         dialect,
         {
-            "q/a.sql": "-- name: one\nSELECT id FROM users WHERE id IN (?, :id, %s, %(id)s, $1, sqlc.arg(id)) AND name LIKE :n\n"
-            "-- name: two\nSELECT 'é', ssn FROM users;\n-- sqlpolicy: ignore[column-denied] audit\nSELECT ssn FROM users;\n"
+            "q/a.sql": "-- name: one\nSELECT id FROM users"
+            " WHERE id IN (?, :id, %s, %(id)s, $1, sqlc.arg(id)) AND name LIKE :n\n"
+            "-- name: two\nSELECT 'é', ssn FROM users;\n-- sqlpolicy: ignore[column-denied] audit\n"
+            "SELECT ssn FROM users;\n"
             "SELECT id FROM :table;\nSELECT id %ssn FROM users",
             "q/b.py": 'db.execute("SELECT ssn FROM users WHERE id = %s", [1])\n',
             "q/c.md": f"```{dialect}\nSELECT * FROM users\n```\n```psql\nnot this\n```",
             "q/d.jsonl": '{"sql": "SELECT ssn FROM users"}\n',
             "dbt_project.yml": "name: p",
-            "models/base.sql": "select id, {{ dbt.dateadd('day', 1, 'id') }} as d, '{{ target.type }}' as t from {{ source('s', 'users') }}",
+            "models/base.sql": "select id, {{ dbt.dateadd('day', 1, 'id') }} as d, '{{ target.type }}'"
+            " as t from {{ source('s', 'users') }}",
             "models/top.sql": "select {{ dbt_utils.star(ref('base'), except=['t']) }} from {{ ref('base') }}",
-            "models/bad.sql": "select nope from {{ ref('top') }}\nunion all select {{ dbt.hash('ssn') }} from {{ source('s', 'users') }}",
+            "models/bad.sql": "select nope from {{ ref('top') }}\nunion all select {{ dbt.hash('ssn') }}"
+            " from {{ source('s', 'users') }}",
         },
     )
     assert found(repo) == [
@@ -209,7 +259,14 @@ def test_lint_reads_every_kind_of_file(repo, dialect):
 def test_lint_reads_the_clients_own_lines(repo):
     project(repo, "tsql", {"q/a.sql": "SELECT id FROM users\r\nGO\r\nSELECT name\r\ngo 2\r\nSELECT ssn FROM users"})
     assert found(repo) == [("q/a.sql", 3, 8, "unknown-column"), ("q/a.sql", 5, 8, "column-denied")]
-    project(repo, "mysql", {"q/a.sql": "DELIMITER //\nSELECT id FROM users//\n# sqlpolicy: ignore[column-denied] audit\nSELECT * FROM users//\nSELECT ssn FROM users"})
+    project(
+        repo,
+        "mysql",
+        {
+            "q/a.sql": "DELIMITER //\nSELECT id FROM users//\n# sqlpolicy: ignore[column-denied] audit\n"
+            "SELECT * FROM users//\nSELECT ssn FROM users"
+        },
+    )
     assert found(repo) == [("q/a.sql", 5, 8, "column-denied")]
 
 

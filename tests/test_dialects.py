@@ -3,7 +3,6 @@
 import logging
 import subprocess
 import sys
-from dataclasses import replace
 from random import Random
 
 import pytest
@@ -26,7 +25,9 @@ def check(dialect, sql):
 @every_dialect
 def test_cases(dialect):
     own = [(sql, expected, rules(check(dialect, sql))) for each, sql, expected in cases() if each == dialect]
-    wrong = [(sql, got) for sql, expected, got in own if got != [expected] and (expected != "refused" or got == ["allowed"])]
+    wrong = [
+        (sql, got) for sql, expected, got in own if got != [expected] and (expected != "refused" or got == ["allowed"])
+    ]
     assert len(own) > 100
     assert wrong == []
 
@@ -46,7 +47,9 @@ def test_case_quotes_and_comments_change_no_verdict(dialect):
             seen.update(rules(usual))
             # In SQLite a double-quoted word that names nothing is a string.
             if dialect != "sqlite" or "unknown-column" not in rules(usual):
-                assert {(e.rule, e.object, e.columns) for e in varied.findings} == {(e.rule, e.object, e.columns) for e in usual.findings}, sql
+                assert {(e.rule, e.object, e.columns) for e in varied.findings} == {
+                    (e.rule, e.object, e.columns) for e in usual.findings
+                }, sql
     assert {"allowed", "column-denied"} <= seen
 
 
@@ -81,7 +84,9 @@ def test_a_name_that_the_parser_loses_is_refused(monkeypatch, lost):
 
 
 def test_a_keyword_that_may_be_a_column_is_refused():
-    checker = written("mysql", "CREATE TABLE t (a int, sql_cache int, end int)", {"r": {"grants": {"t": {"select": ["a"]}}}})
+    checker = written(
+        "mysql", "CREATE TABLE t (a int, sql_cache int, end int)", {"r": {"grants": {"t": {"select": ["a"]}}}}
+    )
     assert rules(checker.check("SELECT sql_cache a FROM t", "r")) == ["unanalyzable"]
     assert checker.check("SELECT CASE WHEN a THEN 1 END FROM t", "r").allowed
 
@@ -94,7 +99,12 @@ def test_a_keyword_that_may_be_a_column_is_refused():
         ("sqlite", "SELECT 1 FROM users" + " JOIN users" * 60),
         ("mysql", "SELECT " + "CASE WHEN 1 THEN " * 3000 + "1" + " END" * 3000),
         ("tsql", "SELECT " + "1," * limits.SQLGLOT_TOKENS + "1"),
-        ("sqlite", "WITH a0 AS (SELECT 1)" + "".join(f", a{n + 1} AS (SELECT (SELECT 1 FROM a{n}, a{n} b) FROM users)" for n in range(40)) + " SELECT 1"),
+        (
+            "sqlite",
+            "WITH a0 AS (SELECT 1)"
+            + "".join(f", a{n + 1} AS (SELECT (SELECT 1 FROM a{n}, a{n} b) FROM users)" for n in range(40))
+            + " SELECT 1",
+        ),
     ],
     ids=range(6),
 )
@@ -142,9 +152,17 @@ from sqlpolicy import Policy
 from sqlpolicy.cli.main import main
 assert not Policy.from_sql("CREATE ROLE r; CREATE TABLE t (a int)").check("SELECT a FROM t", "r").allowed
 assert main(["lint", "--jobs", "1"]) == 1
-print("loaded:", [name for name in sys.modules if name.startswith(("sqlglot", "sqlpolicy.sql.glot", "sqlpolicy.engines"))])
+print("loaded:", [name for name in sys.modules if name.startswith(("sqlglot", "sqlpolicy.sql.glot",
+  "sqlpolicy.engines"))])
 """
     text = "version: 1\ntables: {t: [a]}\nroles: {r: {}}\nqueries: [{paths: [q], role: r}]\n"
-    repo.write({"sqlpolicy.yaml": text, "q/a.sql": "SELECT a FROM t", "q/b.sql": "{{ 'SELECT 1' }}", "q/c.md": "```sql\nSELECT 1\n```"})
+    repo.write(
+        {
+            "sqlpolicy.yaml": text,
+            "q/a.sql": "SELECT a FROM t",
+            "q/b.sql": "{{ 'SELECT 1' }}",
+            "q/c.md": "```sql\nSELECT 1\n```",
+        }
+    )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("loaded: []\n")

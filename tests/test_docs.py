@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import sqlpolicy
-from sqlpolicy.sql import limits
+from sqlpolicy.sql import dialects, limits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,7 +57,15 @@ def test_every_key_of_the_policy_and_every_field_of_a_finding_is_documented():
 
 def test_every_limit_is_documented():
     values = [value for name, value in vars(limits).items() if name.isupper() and isinstance(value, int) and value > 0]
-    assert [value for value in values if f"| {value:,} |" not in page("docs/postgres.md")] == []
+    assert [
+        value for value in values if f"| {value:,} |" not in page("docs/postgres.md") + page("docs/dialects.md")
+    ] == []
+
+
+def test_every_dialect_has_a_row_and_is_a_choice():
+    choices = json.loads(page("sqlpolicy/policy.schema.json"))["properties"]["dialect"]["enum"]
+    assert choices == ["postgres", "postgresql", *dialects.NAMES]
+    assert [name for name in dialects.NAMES if f"\n| `{name}` |" not in page("docs/dialects.md")] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -47,12 +47,21 @@ def test_the_comparison_sees_a_lost_read(engine, monkeypatch):
 
 def test_strings_comments_and_shaken_statements(engine):
     dialect, rng = getattr(engine, "dialect", engine), Random(3)
-    texts = [sql for each, sql, rule in cases() if each == dialect and rule.endswith(("allowed", "denied")) and ";" not in sql]
+    texts = [
+        sql
+        for each, sql, rule in cases()
+        if each == dialect and rule.endswith(("allowed", "denied")) and ";" not in sql
+    ]
     starts, denied = READS + ("insert", "update", "delete") * (dialect != "duckdb"), 0
     with engines.oracle(engine, WORLD, analyst(dialect)) as asked:
         for number in range(5000):
             sql = noise.marked(rng) if number % 2 else noise.shaken(rng, texts, sorted(named(dialect).reserved))
-            if sql.lower().startswith(starts) and ";" not in sql and "file" not in sql and asked.allows(sql, "r") is False:
+            if (
+                sql.lower().startswith(starts)
+                and ";" not in sql
+                and "file" not in sql
+                and asked.allows(sql, "r") is False
+            ):
                 denied += 1
                 assert not asked.policy.check(sql, "r").allowed, sql
     assert denied > 100
@@ -61,7 +70,11 @@ def test_strings_comments_and_shaken_statements(engine):
 def test_the_engine_agrees_with_the_cases(engine):
     """The types of this schema do not suit every case, so the engine may reject some for another cause."""
     dialect = getattr(engine, "dialect", engine)
-    own = [(sql, rule) for each, sql, rule in cases() if each == dialect and sql.lower().startswith(READS) and ";" not in sql and "shop." not in sql]
+    own = [
+        (sql, rule)
+        for each, sql, rule in cases()
+        if each == dialect and sql.lower().startswith(READS) and ";" not in sql and "shop." not in sql
+    ]
     with engines.oracle(engine, WORLD, analyst(dialect)) as asked:
         answers = [(sql, rule, asked.allows(sql, "r")) for sql, rule in own if rule.endswith(("allowed", "denied"))]
     answered = [each for each in answers if each[2] is not None]
@@ -78,7 +91,11 @@ CREATE USER ann IDENTIFIED BY '', 'bob'@'localhost'; CREATE ROLE one, two;
 """
 PROBES = [
     *(f"SELECT {what} FROM {table}" for what in ("a", "*", "count(*)") for table in ("t", "u", "v", "w", "other.t")),
-    *(each.format(table) for table in ("t", "u") for each in ("INSERT INTO {} (a) VALUES (1)", "UPDATE {} SET b = 1", "DELETE FROM {}", "TRUNCATE {}")),
+    *(
+        each.format(table)
+        for table in ("t", "u")
+        for each in ("INSERT INTO {} (a) VALUES (1)", "UPDATE {} SET b = 1", "DELETE FROM {}", "TRUNCATE {}")
+    ),
     "UPDATE v SET b = 1",
     "SELECT f()",
     "CREATE TEMPORARY TABLE m (a int); SELECT * FROM m",
@@ -86,9 +103,16 @@ PROBES = [
 
 
 def random_change(rng, dialect):
-    who, (verb, to) = rng.choice(["ann", "bob@localhost", "one", "two"]), rng.choice([("GRANT", "TO")] * 3 + [("REVOKE", "FROM")])
-    wide = rng.choice(["ALL PRIVILEGES", "SELECT", "INSERT, UPDATE", "DELETE", "DROP", "EXECUTE", "CREATE TEMPORARY TABLES"])
-    narrow = rng.choice(["ALL", "SELECT", "SELECT (a)", "SELECT (a, b), UPDATE (b)", "INSERT (a)", "UPDATE", "DELETE, DROP"])
+    who, (verb, to) = (
+        rng.choice(["ann", "bob@localhost", "one", "two"]),
+        rng.choice([("GRANT", "TO")] * 3 + [("REVOKE", "FROM")]),
+    )
+    wide = rng.choice(
+        ["ALL PRIVILEGES", "SELECT", "INSERT, UPDATE", "DELETE", "DROP", "EXECUTE", "CREATE TEMPORARY TABLES"]
+    )
+    narrow = rng.choice(
+        ["ALL", "SELECT", "SELECT (a)", "SELECT (a, b), UPDATE (b)", "INSERT (a)", "UPDATE", "DELETE, DROP"]
+    )
     role, user = rng.choice(["one", "two"]), rng.choice(["ann", "bob@localhost"])
     default = f"SET DEFAULT ROLE {role} {'FOR' if dialect == 'mariadb' else 'TO'} {user}"
     return rng.choice(
@@ -99,7 +123,13 @@ def random_change(rng, dialect):
             f"{verb} one {to} two",
             f"{verb} {role} {to} {user}",
             f"GRANT {role} TO {user}; {default}",
-            rng.choice(["RENAME TABLE t TO x, u TO t, x TO u", "DROP TABLE u; CREATE TABLE u (b int, a int)", f"REVOKE ALL, GRANT OPTION FROM {who}"]),
+            rng.choice(
+                [
+                    "RENAME TABLE t TO x, u TO t, x TO u",
+                    "DROP TABLE u; CREATE TABLE u (b int, a int)",
+                    f"REVOKE ALL, GRANT OPTION FROM {who}",
+                ]
+            ),
         ]
     )
 
@@ -131,21 +161,29 @@ def test_grants_and_roles(mariadb, seed):
 
 def test_a_dump_gives_the_same_tables(mariadb):
     more = """
-    CREATE TABLE `odd ``name` (`key` int PRIMARY KEY, `a,b` enum('x;', 'y''') COMMENT 'it\\'s', g int AS (`key` + 1), KEY k (g),
+    CREATE TABLE `odd ``name` (`key` int PRIMARY KEY, `a,b` enum('x;', 'y''') COMMENT 'it\\'s', g int AS (`key` + 1),
+      KEY k (g),
         CONSTRAINT c CHECK (g > 0)) PARTITION BY HASH (`key`);
-    ALTER TABLE t ADD c int FIRST, ADD (d int, e int); ALTER TABLE t CHANGE b bb int AFTER e, DROP COLUMN d, ADD INDEX (a), MODIFY a bigint;
+    ALTER TABLE t ADD c int FIRST, ADD (d int, e int); ALTER TABLE t CHANGE b bb int AFTER e, DROP COLUMN d,
+      ADD INDEX (a), MODIFY a bigint;
     CREATE OR REPLACE VIEW v AS SELECT t.*, f() AS n FROM t; CREATE VIEW a_first AS SELECT * FROM v;
     CREATE TRIGGER g BEFORE INSERT ON u FOR EACH ROW BEGIN IF 1 THEN SET NEW.a = 1; END IF; END;
     CREATE TABLE copied (z int) SELECT a FROM u; CREATE TABLE alike LIKE copied; INSERT INTO u VALUES (1, 2);
     """
     with mariadb.holding(SHOP + more) as root:
-        rows = mysql.run(root, "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'my_shop' ORDER BY ordinal_position")
+        rows = mysql.run(
+            root,
+            "SELECT table_name, column_name FROM information_schema.columns"
+            " WHERE table_schema = 'my_shop' ORDER BY ordinal_position",
+        )
         dump = mariadb.dump("--routines", "--databases", "my_shop")
     grants = "CREATE USER r; GRANT SELECT ON my_shop.* TO r;"
     for text in (SHOP + more, dump):
         policy = Policy.from_sql(text + grants, dialect="mysql", database="my_shop")
         tables = {name for name, _ in rows}
-        assert engines.columns_of(policy, "my_shop") == {name: [column for own, column in rows if own == name] for name in tables}
+        assert engines.columns_of(policy, "my_shop") == {
+            name: [column for own, column in rows if own == name] for name in tables
+        }
         assert policy.check("SELECT * FROM a_first, w", "r").findings == []
 
 
@@ -175,6 +213,11 @@ def test_accounts_by_name():
         GRANT SELECT (A) ON shop.t TO reader; GRANT SELECT ON shop.t TO 'u'@'a';""",
         dialect="mysql",
     )
-    assert [policy.check("SELECT * FROM shop.t", each).allowed for each in ("u@a", "u@b", "v", "reader")] == [True, False, False, False]
+    assert [policy.check("SELECT * FROM shop.t", each).allowed for each in ("u@a", "u@b", "v", "reader")] == [
+        True,
+        False,
+        False,
+        False,
+    ]
     assert policy.check("SELECT a FROM t", "v@%").allowed
     assert policy.check("SELECT b FROM t", "u@b").findings[0].help == "leave it out, or GRANT SELECT (b) ON t TO u@b"

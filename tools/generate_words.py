@@ -31,7 +31,9 @@ MYSQL_SPECIAL = """
     rank row_number timestampadd timestampdiff value values
 """
 MARIADB_SPECIAL = "column_get median percentile_cont percentile_disc"
-DUCKDB_SPECIAL = "cast coalesce extract grouping grouping_id ifnull try try_cast array struct"
+DUCKDB_SPECIAL = (
+    "cast coalesce extract grouping grouping_id ifnull percentile_cont percentile_disc try try_cast array struct"
+)
 _INTERNAL = ("__", "can_access_", "collate_", "get_dd_", "icu_collate_", "internal_", "is_visible_dd", "sql_tsi_")
 _UNKNOWN_FUNCTION, _SYNTAX = (1305, 1630, 1046), 1064
 

@@ -43,8 +43,8 @@ def resolve(r: Resolver, node: tree.Call, scope: Scope, kind: str) -> tree.Name 
         return tuple(column for column, _ in routines[0].outputs) or None
     if kind == "table function" and name in library.table_functions:
         return tuple(map(r.catalog.dialect.fold, library.table_functions[name])) or None
-    is_shipped = name in library.functions or (name in library.methods if node.receiver else False)
-    if not (kind == "function" and (is_shipped or name in library.table_functions)):
+    is_shipped = kind == "function" and (name in library.functions or name in library.table_functions)
+    if not (is_shipped or (node.receiver and name in library.methods)):
         spelled, catalog = r.spell(node.name), r.catalog
         own = library.functions if kind == "function" else library.table_functions if kind != "procedure" else ()
         r.analysis.problems.append(

@@ -92,7 +92,7 @@ class Names:
         """Every function or operator of this name, in the order of the search path."""
         found: tuple[T, ...] = ()
         for schema in self.path.searched if len(name) == 1 else self._schemas(name, at):
-            if schema != TEMP_SCHEMA or len(name) > 1:
+            if schema != TEMP_SCHEMA or len(name) > 1 or not self.catalog.dialect.typed:
                 found += self.catalog.overloads(kind, schema, name[-1])
         return found or self._passed_over((kind,), name, at)
 

@@ -159,9 +159,7 @@ class Ledger:
         wide = {}
         for schema in state.catalog.all(o.Schema):
             held = [
-                Grant(oids[account], each)
-                for account, holder in holders.items()
-                for each in _wide(holder, schema.name)
+                Grant(oids[account], each) for account, holder in holders.items() for each in _wide(holder, schema.name)
             ]
             wide[schema.oid] = schema.name, held
             state.change(schema, acl=USABLE_SCHEMA.plus(held) if schema.oid >= o.FIRST_USER_OID else schema.acl)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlpolicy import rules
 from sqlpolicy.access import library
-from sqlpolicy.access.scope import Scope
+from sqlpolicy.access.scope import Scope, Variables
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Extent, Need
 from sqlpolicy.catalog.objects import TEMP_SCHEMA, Relation
@@ -62,6 +62,10 @@ class EngineSession(Session):
             self._define(command)
         elif isinstance(command, c.Use):
             places.use(self, command)
+        elif isinstance(command, c.Declare):
+            self.variables = Variables(
+                {**(self.variables.types if self.variables else {}), **dict.fromkeys(command.names)}
+            )
         elif isinstance(command, c.Transaction):
             self._transaction(command)
         elif isinstance(command, c.Touch):

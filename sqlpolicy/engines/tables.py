@@ -155,13 +155,18 @@ def create_routine(state: State, command: c.CreateRoutine) -> None:
     if isinstance(body, c.Query):
         variables = Variables(dict.fromkeys(command.parameters))
         analysis = state.bind(lambda r: queries.resolve(r, body), variables)[0]
+    parent = o.TEMP_SCHEMA if command.temporary else parent
+    if not state.loading and any(
+        need.target.parent == o.TEMP_SCHEMA and isinstance(need.target, o.Relation) for need in analysis.needs
+    ):
+        state.only_in_a_schema("a function that reads a temporary table")
     overloads = state.catalog.dialect.name in ("snowflake", "redshift")
     for old in state.catalog.overloads(o.Routine, parent, name) if not overloads else ():
         if command.optional:
             return
         if old.kind == command.kind:
             state.edit().remove(old.oid)
-    acl = DEFAULT_ACLS["function"] if state.catalog.dialect.name == "duckdb" else _CLOSED_ROUTINE
+    acl = DEFAULT_ACLS["function"] if state.catalog.dialect.name == "duckdb" or command.temporary else _CLOSED_ROUTINE
     oid, code = state.edit().new_oid(), o.Code(analysis=analysis)
     state.put(o.Routine(oid=oid, name=name, parent=parent, kind=command.kind, acl=acl, declared=True, code=code))
 

@@ -67,7 +67,7 @@ def _targets(matcher: Matcher, key: Text, name: list[Word], relations: list[Rela
     if relations and not name[-1].is_pattern:
         raise word.place.error(f"{word} is not a privilege on {matcher.catalog.describe(relations[0])}")
     if any(each.is_pattern for each in name):
-        patterns = {f"{schema}.*" for schema in matcher.spellings(Schema)} - {key}
+        patterns = {f"{schema}.*" for schema in matcher.spellings(Schema) if schema != "``"} - {key}
         raise unmatched(key, f"{key} matches no {noun}", patterns)
     if schemas and kind is Relation:
         raise key.place.error(f"{key} is a schema; for all of its tables write {key}.*")

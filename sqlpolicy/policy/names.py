@@ -100,7 +100,7 @@ class Matcher:
 
     def spellings(self, kind: type[Relation] | type[Routine] | type[Schema]) -> set[str]:
         items: list[Object] = list(self.catalog.all(kind))
-        return {self.spell(item) for item in items if item.noun not in ("index", "type")}
+        return {self.spell(item) for item in items if item.noun not in ("index", "type") and item.name[:1] != "\0"}
 
     def spell(self, item: Object) -> str:
         """The name under which the policy would list the object."""

@@ -58,6 +58,13 @@ class Use(Command):
 
 
 @dataclass
+class Declare(Command):
+    """Variables whose names look like those of columns. A column comes first."""
+
+    names: tree.Name
+
+
+@dataclass
 class Transaction(Command):
     undoes: bool
 

@@ -1,4 +1,4 @@
-"""What is too big to analyse. Past a limit a statement is refused. docs/postgres.md lists these."""
+"""What is too big to analyse. Past a limit a statement is refused. docs/postgres.md and docs/dialects.md list these."""
 
 from sqlpolicy.problems import NOWHERE, RefusedError
 from sqlpolicy.rules import UNANALYZABLE

@@ -140,6 +140,7 @@ SELECT * FROM (SELECT status, total FROM orders) o PIVOT (sum(total) FOR status 
 SELECT k, v FROM (SELECT name, email FROM users) u UNPIVOT (v FOR k IN (name, email)) p
 MERGE INTO notes n USING users u ON n.id = u.id WHEN MATCHED THEN UPDATE SET body = u.name WHEN NOT MATCHED THEN INSERT (id, body) VALUES (u.id, u.name);
 MERGE INTO notes n USING (SELECT id FROM users) u ON n.id = u.id WHEN MATCHED AND u.id > 1 THEN DELETE;
+WITH u AS (SELECT id FROM users) MERGE INTO notes USING u ON notes.id = u.id WHEN MATCHED THEN DELETE;
 == column-denied in duckdb snowflake bigquery redshift databricks tsql
 SELECT * FROM users PIVOT (count(id) FOR name IN ('a')) p
 MERGE INTO notes n USING users u ON n.id = u.id WHEN MATCHED THEN UPDATE SET body = u.ssn;

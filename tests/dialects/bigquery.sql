@@ -19,7 +19,13 @@ WITH A AS (SELECT id FROM users) SELECT a.id FROM a
 INSERT notes (id) VALUES (1)
 DELETE notes WHERE true
 MERGE notes n USING orders o ON n.id = o.id WHEN NOT MATCHED BY SOURCE THEN DELETE
+SELECT x FROM UNNEST([1]) x WITH OFFSET n LEFT JOIN UNNEST([2]) y WITH OFFSET GROUP BY x
+DECLARE a, b INT64 DEFAULT (SELECT max(id) FROM users); SET a = b + 1; SELECT a FROM users
+CREATE TEMP FUNCTION twice(x INT64) RETURNS INT64 AS (x * 2); SELECT twice(id) FROM users
 == column-denied
+DECLARE ssn STRING; SELECT ssn FROM users
+DECLARE a DEFAULT (SELECT max(ssn) FROM users)
+CREATE TEMP FUNCTION leak() AS ((SELECT max(ssn) FROM users)); SELECT leak()
 SELECT * EXCEPT (name) FROM users
 SELECT u FROM users u
 SELECT to_json_string(users) FROM users

@@ -35,6 +35,7 @@ INSERT INTO notes BY NAME SELECT id, name AS body FROM users
 INSERT OR REPLACE INTO notes (id) VALUES (1)
 INSERT INTO notes (id) FROM users SELECT id
 DELETE FROM notes USING users WHERE users.id = notes.id RETURNING body
+WITH o AS (FROM orders) PIVOT o ON status USING sum(total) FILTER (id > 1)
 == column-denied
 FROM users
 SELECT * EXCLUDE (name) FROM users

@@ -42,6 +42,7 @@ SET @a = (SELECT max(id) FROM users), NAMES utf8mb4
 USE shop; SELECT id FROM users
 DESCRIBE users
 START TRANSACTION READ ONLY; COMMIT
+SELECT id IN (1) XOR id IS NULL || id IN (2) && 1 FROM users
 == column-denied
 SELECT id /*! , ssn */ FROM users
 SELECT id /*!40000 , ssn */ FROM users

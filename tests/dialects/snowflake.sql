@@ -25,6 +25,7 @@ SELECT column1, $1 FROM VALUES (1), (2)
 WITH n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n
 WITH users AS (SELECT id FROM users) SELECT * FROM users
 USE WAREHOUSE w; USE SCHEMA public; SET a = 1; SELECT id FROM users
+SELECT extract(year, current_date) FROM VALUES ('a'), ('b')
 == column-denied
 SELECT "SSN" FROM users
 SELECT $4 FROM users

@@ -20,6 +20,7 @@ INSERT INTO inbox (id) VALUES (1) ON CONFLICT DO NOTHING
 UPDATE OR IGNORE notes AS n SET (body, author) = (SELECT name, email FROM users) WHERE n.id = 1
 PRAGMA foreign_keys = ON
 SELECT id FROM users /* , ssn
+SELECT id NOT IN (1) IS TRUE FROM users
 == column-denied
 SELECT [ssn] FROM users
 SELECT users.'ssn' FROM 'users'

@@ -2,10 +2,32 @@
 
 import re
 
+_PRINTABLE = r"""
+    ' '' " "" ` `` [ ] ]] \ \\ \' \" /* */ /*/ /*! /*+ /*!40000 /*M! -- --x # // $$ $a$ $a e' r' x' n' @ @' : ; .
+"""
 MARKS = [
-    *"' '' \" \"\" ` `` [ ] ]] \\ \\\\ \\' \\\" /* */ /*/ /*! /*+ /*!40000 /*M! -- --x # // $$ $a$ $a e' r' x' n' @ @' : ; .".split(),
-    *["-- ", "--\t", "\n", "\r", "\x0b", "\x0c", "\x1a", "\x7f", "\xa0", "\u2028", "\u3000", "\ufeff", "1", "1e", "1.", "0x", "a"],
+    *_PRINTABLE.split(),
+    *[
+        "-- ",
+        "--\t",
+        "\n",
+        "\r",
+        "\x0b",
+        "\x0c",
+        "\x1a",
+        "\x7f",
+        "\xa0",
+        "\u2028",
+        "\u3000",
+        "\ufeff",
+        "1",
+        "1e",
+        "1.",
+        "0x",
+        "a",
+    ],
 ]
+_TIGHT = re.compile(r" ?\. ?| (?=[(=>:|])|(?<=[:@$#]) ")
 _TOKEN = re.compile(r"'[^']*'|\w+|\S")
 
 
@@ -27,6 +49,16 @@ def shaken(rng, texts, words):
     for _ in range(rng.choice((1, 1, 2, 3))):
         at, other = rng.randrange(len(tokens) + 1), _TOKEN.findall(rng.choice(texts))
         start = rng.randrange(len(other))
-        new = rng.choice([[], ["ssn"], ["ssn"], ["secrets"], [rng.choice(words)], [rng.choice(words), "ssn"], other[start : start + rng.randint(1, 5)]])
+        new = rng.choice(
+            [
+                [],
+                ["ssn"],
+                ["ssn"],
+                ["secrets"],
+                [rng.choice(words)],
+                [rng.choice(words), "ssn"],
+                other[start : start + rng.randint(1, 5)],
+            ]
+        )
         tokens[at : at + rng.randint(0, 1)] = new
-    return re.sub(r" ?\. ?| (?=[(=>:|])|(?<=[:@$#]) ", lambda found: found[0].strip(), " ".join(tokens))
+    return _TIGHT.sub(lambda found: found[0].strip(), " ".join(tokens))

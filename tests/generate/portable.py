@@ -29,7 +29,7 @@ class Spelling(NamedTuple):
     comments: bool = False
 
 
-_COMMENTS = ["/* , a */", "/*'*/", "-- \"; select\n", "/**/", "\n", "\t", "\r\n"]
+_COMMENTS = ["/* , a */", "/*'*/", '-- "; select\n', "/**/", "\n", "\t", "\r\n"]
 
 
 def spell(dialect, tokens, rng=None, spelling=Spelling()):  # noqa: B008
@@ -37,7 +37,9 @@ def spell(dialect, tokens, rng=None, spelling=Spelling()):  # noqa: B008
     own, rng = named(dialect), rng or Random(0)
 
     def recased(text):
-        return "".join(rng.choice((c.upper(), c.lower())) if c.isascii() else c for c in text) if spelling.case else text
+        return (
+            "".join(rng.choice((c.upper(), c.lower())) if c.isascii() else c for c in text) if spelling.case else text
+        )
 
     def word(token):
         if isinstance(token, str):
@@ -112,7 +114,9 @@ class Generator:
         name, columns = rng.choice(level.sources)
         column = rng.choice(columns or COLUMNS)
         if self.chance(0.02, "duckdb"):
-            return rng.choice([["hash(", Name(name, True), ")"], [f"#{rng.randint(1, 4)}"], [Name(column), ".", "abs(", ")"]])
+            return rng.choice(
+                [["hash(", Name(name, True), ")"], [f"#{rng.randint(1, 4)}"], [Name(column), ".", "abs(", ")"]]
+            )
         shared = sum(column in each for _, each in level.sources) > 1
         return [Name(name, True), ".", Name(column)] if self.chance(0.9 if shared else 0.3) else [Name(column)]
 
@@ -148,7 +152,19 @@ class Generator:
             name = self.rng.choice(COLUMNS)
             inner = Scope(scope, aliases=[name])
             forms += [
-                lambda: ["list_transform(", "[", *v(), "]", ",", "lambda", Name(name), ":", *self.column(inner), ")", "[1]"],
+                lambda: [
+                    "list_transform(",
+                    "[",
+                    *v(),
+                    "]",
+                    ",",
+                    "lambda",
+                    Name(name),
+                    ":",
+                    *self.column(inner),
+                    ")",
+                    "[1]",
+                ],
                 lambda: ["{", Name(name), ":", *v(), "}", ".", Name(name)],
                 lambda: [*self.column(scope), "::", "int"],
             ]
@@ -221,7 +237,17 @@ class Generator:
             return tokens, columns
         tokens = self.value(scope, depth + 1)
         if self.chance(0.06):
-            tokens = ["sum(", *tokens, ")", "over", "(", rng.choice(["partition", "order"]), "by", *self.column(scope), ")"]
+            tokens = [
+                "sum(",
+                *tokens,
+                ")",
+                "over",
+                "(",
+                rng.choice(["partition", "order"]),
+                "by",
+                *self.column(scope),
+                ")",
+            ]
         if self.chance(0.4):
             scope.aliases.append(alias := rng.choice(COLUMNS))
             return [*tokens, *["as"] * self.chance(0.8), Name(alias)], [alias]
@@ -241,7 +267,19 @@ class Generator:
             if self.chance(0.6):
                 tokens += ["having", *rng.choice([self.value(scope, 2), ["max(", *self.column(scope), ")"]]), ">", "1"]
         if from_ and self.chance(0.06, "duckdb", "snowflake", "bigquery", "databricks"):
-            tokens += ["qualify", "rank(", ")", "over", "(", "order", "by", *self.column(scope), ")", "=", *self.column(scope)]
+            tokens += [
+                "qualify",
+                "rank(",
+                ")",
+                "over",
+                "(",
+                "order",
+                "by",
+                *self.column(scope),
+                ")",
+                "=",
+                *self.column(scope),
+            ]
         if last and self.chance(0.25):
             keys = (["1"] if self.chance(0.1) else self.value(scope, 3) for _ in range(rng.randint(1, 2)))
             tokens += ["order", "by", *listed([*each, *["desc"] * self.chance(0.3)] for each in keys)]
@@ -310,6 +348,14 @@ class Generator:
             scope = Scope()
             sources = self.sources(scope, 2)
             targets = listed([Name(name, True)] for name, _ in scope.sources[: self.rng.randint(1, 2)])
-            tokens = self.rng.choice([["delete", *targets, "from", *sources], ["delete", "from", *targets, "using", *sources]])
+            tokens = self.rng.choice(
+                [["delete", *targets, "from", *sources], ["delete", "from", *targets, "using", *sources]]
+            )
             return tokens + ["where", *self.test(scope, 1)] * self.chance(0.7)
-        return ["delete", "from", Name(table, True), *["where", *self.test(scope, 1)] * self.chance(0.8), *self.returning(scope)]
+        return [
+            "delete",
+            "from",
+            Name(table, True),
+            *["where", *self.test(scope, 1)] * self.chance(0.8),
+            *self.returning(scope),
+        ]

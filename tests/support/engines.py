@@ -44,7 +44,9 @@ def roles(rng, everything):
 
 def policy_of(dialect, world, held):
     def name(text):
-        return named(dialect).quote(named(dialect).fold_table(text, quoted=not (text.isascii() and text.isidentifier())))
+        return named(dialect).quote(
+            named(dialect).fold_table(text, quoted=not (text.isascii() and text.isidentifier()))
+        )
 
     def grants(own):
         found = {}
@@ -72,7 +74,9 @@ class Server:
         for role, own in held.items():
             lines.append(f"CREATE USER {role};")
             for table in world:
-                items = [what + f" (`{column}`)" * bool(column) for what, on, column in sorted(own, key=str) if on == table]
+                items = [
+                    what + f" (`{column}`)" * bool(column) for what, on, column in sorted(own, key=str) if on == table
+                ]
                 lines += [f"GRANT {', '.join(items)} ON `{table}` TO {role};"] * bool(items)
         self.policy = Policy.from_sql("\n".join(lines), dialect=self.dialect)
         stack.enter_context(server.holding("\n".join(lines)))
@@ -148,7 +152,9 @@ class Duckdb(_Reporting):
 
     def needs(self, sql):
         try:
-            plan = json.loads(self.connection.execute("SELECT json_serialize_plan(?, optimize := false)", [sql]).fetchone()[0])
+            plan = json.loads(
+                self.connection.execute("SELECT json_serialize_plan(?, optimize := false)", [sql]).fetchone()[0]
+            )
         except duckdb.Error as error:
             plan = {"error": True, "error_message": str(error)}
         if plan["error"]:
@@ -157,9 +163,15 @@ class Duckdb(_Reporting):
         found, pending = set(), [plan]
         while pending:
             node = pending.pop()
-            if isinstance(node, dict) and node.get("type") == "LOGICAL_GET" and "table" in node.get("function_data", ()):
+            if (
+                isinstance(node, dict)
+                and node.get("type") == "LOGICAL_GET"
+                and "table" in node.get("function_data", ())
+            ):
                 names, indexes = node["names"], (each["index"] for each in node["column_indexes"])
-                found |= {("select", node["function_data"]["table"], names[i] if i < len(names) else "") for i in indexes}
+                found |= {
+                    ("select", node["function_data"]["table"], names[i] if i < len(names) else "") for i in indexes
+                }
             pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
         return found
 
@@ -201,7 +213,9 @@ def compare(engine, seed, statements):
     with oracle(engine, world, held) as asked:
         while counts[STATEMENTS] < statements:
             tokens = generator.query(portable.Scope(), 0)[0] if dialect == "duckdb" else generator.statement()
-            spelling = portable.Spelling(rng.random() < 0.3, rng.random() < 0.3, "/*!" not in tokens and rng.random() < 0.2)
+            spelling = portable.Spelling(
+                rng.random() < 0.3, rng.random() < 0.3, "/*!" not in tokens and rng.random() < 0.2
+            )
             sql = portable.spell(dialect, tokens, rng, spelling)
             if not asked.allows(sql, "full"):
                 counts["statements that it rejects for every role"] += 1

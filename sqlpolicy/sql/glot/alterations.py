@@ -8,8 +8,8 @@ from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind
 
 _NOT_COLUMNS = words(
-    """aggregation all clustering comment contact default feature index join masking partition partitioning projection row
-    search storage tag"""
+    """aggregation all clustering comment contact default feature index join masking partition partitioning projection
+    row search storage tag"""
 )
 """After ADD or DROP, where COLUMN could be left out."""
 _ACTIONS = words("add alter change drop modify rename")

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import END, Token
 
-_STARTS = words("""alter backup begin break bulk checkpoint close commit continue create dbcc deallocate declare delete deny drop else
-    end exec execute fetch goto grant if insert kill merge open print raiserror readtext reconfigure restore return revert
-    revoke rollback save select set setuser shutdown truncate update updatetext use waitfor while writetext""")
+_STARTS = words(
+    """alter backup begin break bulk checkpoint close commit continue create dbcc deallocate declare delete deny drop
+    else end exec execute fetch goto grant if insert kill merge open print raiserror readtext reconfigure restore return
+    revert revoke rollback save select set setuser shutdown truncate update updatetext use waitfor while writetext"""
+)
 _QUERIES = frozenset(("select", "insert", "update", "delete", "merge"))
 _WITH_BODIES = frozenset(("procedure", "proc", "function", "trigger", "view"))
 

@@ -16,16 +16,16 @@ from sqlpolicy.sql.glot.queries import QUERY_STARTS, query, selected
 OTHER_NOUNS = words(
     """aggregate alert application assembly certificate connection contract credential datashare default event file
     fulltext group integration key library location login masking message model network partition pipe policy provider
-    queue recipient resource role row rule secret security server service share stage statistics stream synonym tablespace
-    tag task trigger type user volume warehouse xml"""
+    queue recipient resource role row rule secret security server service share stage statistics stream synonym
+    tablespace tag task trigger type user volume warehouse xml"""
 )
 _NOUNS = words("table view index function procedure proc macro schema database catalog sequence")
 _TEMPORARY = words("temp temporary volatile")
 _PLAIN = _TEMPORARY | words("or replace alter local transient secure unique clustered nonclustered")
 _OPTIONS = words(
     """auto_increment backup by character charset cluster collate comment commit compound default delete delta distkey
-    diststyle engine even all auto key innodb interleaved memory myisam no on partition partitioned preserve rowid rows set
-    sortkey strict using without yes = ,"""
+    diststyle engine even all auto key innodb interleaved memory myisam no on partition partitioned preserve rowid rows
+    set sortkey strict using without yes = ,"""
 )
 _TAILS = (
     "with no schema binding",
@@ -195,8 +195,9 @@ def _routine(cursor: Cursor, name: tree.Table, kind: str) -> c.Definition:
     dialect = cursor.dialect
     name.name = (*name.name[:-1], dialect.fold(name.name[-1], quoted=True))
     routine = c.CreateRoutine(table=name, kind=kind)
-    columns.odd(routine, cursor.tokens[0], f"a new {kind}")
     keys = [each.key for each in cursor.tokens]
+    if dialect.name != "bigquery" or _TEMPORARY.isdisjoint(keys[:4]) or "options" in keys or "remote" in keys:
+        columns.odd(routine, cursor.tokens[0], f"a new {kind}")
     pairs = set(pairwise(keys))
     if dialect.name in ("duckdb", "bigquery"):  # it runs as its caller
         try:

@@ -15,8 +15,8 @@ def words(text: str) -> frozenset[str]:
 
 
 CORE = words(
-    """all and as between case delete distinct else except exists from having in insert intersect into is join not null on
-    or select set then union update using values when where with"""
+    """all and as between case delete distinct else except exists from having in insert intersect into is join not null
+    on or select set then union update using values when where with"""
 )
 """Keywords everywhere. Where an engine lets one be a bare name, the net refuses that."""
 KEEPS_VALUE = words("asc desc end null true false inner left right full outer cross natural semi anti asof positional")
@@ -36,20 +36,21 @@ _INFIX = {
 """Keywords after a value, and names elsewhere."""
 
 UNITS = words(
-    """century day day_hour day_microsecond day_minute day_second days dayofweek dayofweekiso dayofyear dayofmonth decade
-    d dd dow doy dw dy epoch epoch_second epoch_millisecond epoch_microsecond epoch_nanosecond h hh hour hour_microsecond
-    hour_minute hour_second hours hr hrs iso_week isodow isoweek isowk isoww isoyear m mcs mi microsecond microseconds
-    millennium millisecond milliseconds min mins minute minute_microsecond minute_second minutes mm mon mons month months
-    ms msec n nanosecond nanoseconds ns q qq qtr quarter quarters s sec second second_microsecond seconds secs ss
-    sql_tsi_day sql_tsi_hour sql_tsi_minute sql_tsi_month sql_tsi_quarter sql_tsi_second sql_tsi_week sql_tsi_year
-    timezone timezone_hour timezone_minute tz tzoffset us w week weekday weekiso weekofyear weeks wk woy ww y year
-    year_month yearofweek yearofweekiso years yr yrs yy yyyy date time datetime timestamp"""
+    """century day day_hour day_microsecond day_minute day_second days dayofweek dayofweekiso dayofyear dayofmonth
+    decade d dd dow doy dw dy epoch epoch_second epoch_millisecond epoch_microsecond epoch_nanosecond h hh hour
+    hour_microsecond hour_minute hour_second hours hr hrs iso_week isodow isoweek isowk isoww isoyear m mcs mi
+    microsecond microseconds millennium millisecond milliseconds min mins minute minute_microsecond minute_second
+    minutes mm mon mons month months ms msec n nanosecond nanoseconds ns q qq qtr quarter quarters s sec second
+    second_microsecond seconds secs ss sql_tsi_day sql_tsi_hour sql_tsi_minute sql_tsi_month sql_tsi_quarter
+    sql_tsi_second sql_tsi_week sql_tsi_year timezone timezone_hour timezone_minute tz tzoffset us w week weekday
+    weekiso weekofyear weeks wk woy ww y year year_month yearofweek yearofweekiso years yr yrs yy yyyy date time
+    datetime timestamp"""
 )
 """Parts of a date."""
 _UNIT_ARGUMENTS = {
     MYSQL: {0: "timestampadd timestampdiff get_format"},
     "snowflake": {
-        0: "date_part date_trunc dateadd datediff timeadd timediff timestampadd timestampdiff",
+        0: "extract date_part date_trunc dateadd datediff timeadd timediff timestampadd timestampdiff",
         1: "last_day",
     },
     "bigquery": {
@@ -71,25 +72,26 @@ _LAMBDAS = {
         list_reduce list_transform reduce""",
     "snowflake": "filter reduce transform",
     "bigquery": "array_filter array_transform array_includes",
-    "databricks": """aggregate array_sort exists filter forall map_filter map_zip_with reduce transform transform_keys
-        transform_values zip_with""",
+    "databricks": """aggregate array_sort exists filter forall map_filter map_zip_with reduce transform
+        transform_keys transform_values zip_with""",
 }
 """The functions in whose arguments `->` makes a lambda."""
 
-# A phrase applies after a value (+), where a value is expected (-), or at either place (?). In its pattern, NAME, STRING
-# and VALUE (a number or a parameter) stand for one token, LIST for brackets with only names and constants in them, and a
-# word in brackets is looked at but left. After the arrow is what the parser gets, and whether that ends a value ($).
+# A phrase applies after a value (+), where a value is expected (-), or at either place (?). In its pattern, NAME,
+# STRING and VALUE (a number or a parameter) stand for one token, LIST for brackets with only names and constants in
+# them, and a word in brackets is looked at but left. After the arrow is what the parser gets, and whether that ends a
+# value ($). END is the end of the statement or of its brackets.
 _PHRASES = {
     _ALL: """
-        ? order by > ORDER_BY | + group by > GROUP_BY | + limit all > $
-        ? partition by > PARTITION_BY | - grouping sets [(] > GROUPING_SETS | - rollup [(] > ROLLUP | - cube [(] > CUBE
-        + nulls first > $ | + nulls last > $ | + ignore nulls > $ | + respect nulls > $ | + with rollup > $
-        + with cube > $ | + within group [(] > WITHIN GROUP | + over > OVER | + filter ( where > FILTER ( WHERE
-        + window [NAME] [as] > WINDOW | + is not distinct from > / | + is distinct from > / | + is unknown > IS NULL $
+        ? order by > ORDER_BY | + group by > GROUP_BY | + limit all > $ | ? partition by > PARTITION_BY
+        - grouping sets [(] > GROUPING_SETS | - rollup [(] > ROLLUP | - cube [(] > CUBE | + nulls first > $
+        + nulls last > $ | + ignore nulls > $ | + respect nulls > $ | + with rollup > $ | + with cube > $
+        + within group [(] > WITHIN GROUP | + over > OVER | + filter ( where > FILTER ( WHERE
+        + window [NAME] [as] > WINDOW | + is not distinct from > = | + is distinct from > = | + is unknown > IS NULL $
         + is not unknown > IS NULL $ | + collate NAME > :: INT $ | + collate STRING > :: INT $ | + at time zone > /
         + offset VALUE rows > OFFSET 1 $ | + offset VALUE row > OFFSET 1 $ | + offset [VALUE] > OFFSET
-        + offset [(] > OFFSET | + fetch first > LIMIT | + fetch next > LIMIT | + rows only > $
-        + row only > $ | - row only > 1 $ | + rows with ties > $ | + row with ties > $ | + rows [fetch] > $
+        + offset [(] > OFFSET | + fetch first > LIMIT | + fetch next > LIMIT | + rows only > $ | + row only > $
+        - row only > 1 $ | + rows with ties > $ | + row with ties > $ | + rows [fetch] > $
         - with recursive > WITH RECURSIVE | + with recursive > WITH RECURSIVE | + as materialized [(] > AS
         + as not materialized [(] > AS | + cross join > POSITIONAL CROSS JOIN | + default values > VALUES ( ) $
         + null on null > $ | + absent on null > $ | + not like > LIKE | + for system_time as of > FOR SYSTEM_TIME AS OF
@@ -101,24 +103,24 @@ _PHRASES = {
         + wait VALUE > $
     """,
     MYSQL: """
-        + lock in share mode > $ | + for share > $ | + straight_join > INNER JOIN | + div > / | + mod > / | + xor > /
+        + lock in share mode > $ | + for share > $ | + straight_join > INNER JOIN | + div > / | + mod > / | + xor > OR
         + regexp > LIKE | + rlike > LIKE | + not regexp > LIKE | + not rlike > LIKE | + sounds like > LIKE
         + member of > / | + against [(] > / | + in boolean mode > $ | + in natural language mode > $
         + with query expansion > $ | + partition LIST > $ | + on duplicate key update > ON DUPLICATE KEY UPDATE
         - binary > - | - distinctrow > DISTINCT | - high_priority > | - low_priority > | - straight_join >
         - sql_small_result > | - sql_big_result > | - sql_buffer_result > | - sql_cache > | - sql_no_cache >
-        - sql_calc_found_rows > | - delayed > | - ignore > | + value [(] > VALUES
-        + := > /
+        - sql_calc_found_rows > | - delayed > | - ignore > | + value [(] > VALUES | + := > /
+        + collate binary > :: INT $
     """,
     "sqlite": """
         + indexed by NAME > $ | + not indexed > $ | + glob > LIKE | + not glob > LIKE | + regexp > LIKE
-        + not regexp > LIKE | + match > LIKE | + not match > LIKE | + not null > IS NULL $ | + is > / | + is not > /
+        + not regexp > LIKE | + match > LIKE | + not match > LIKE | + not null > IS NULL $ | + is > = | + is not > =
     """,
     f"{MYSQL} duckdb databricks": "? table [NAME] > SELECT * FROM",
     "sqlite duckdb": """
         + on conflict do nothing > ON CONFLICT DO NOTHING $ | + on conflict do update > ON CONFLICT DO UPDATE
-        + on conflict [(] > ON CONFLICT | + do nothing > DO NOTHING $ | + do update > DO UPDATE
-        - or abort > | - or fail > | - or ignore > | - or rollback >
+        + on conflict [(] > ON CONFLICT | + do nothing > DO NOTHING $ | + do update > DO UPDATE | - or abort >
+        - or fail > | - or ignore > | - or rollback >
     """,
     "sqlite duckdb redshift": "+ isnull > IS NULL $ | + notnull > IS NULL $",
     "duckdb snowflake redshift databricks": "+ ilike > LIKE | + not ilike > LIKE",
@@ -140,21 +142,25 @@ _PHRASES = {
         + union by name > UNION BY NAME | - array [[] >
     """,
     "duckdb": """
-        + order by all > ORDER_BY 1.5 $ | + by name > BY NAME | + by position > $ | + with ordinality > $ | + glob > LIKE
-        + not glob > LIKE | - map [{] > | - do nothing > DO NOTHING $ | + percent [END] > $ | + % [END] > $
-        + not null > IS NULL $ | + between symmetric > BETWEEN
+        + order by all > ORDER_BY 1.5 $ | + by name > BY NAME | + by position > $ | + with ordinality > $
+        + glob > LIKE | + not glob > LIKE | - map [{] > | - do nothing > DO NOTHING $ | + percent [END] > $
+        + % [END] > $ | + not null > IS NULL $ | + between symmetric > BETWEEN | + filter ( > FILTER ( WHERE
+        + pivot [NAME] > PIVOT | + unpivot [NAME] > UNPIVOT
     """,
     "snowflake": """
-        - table [(] > TABLE | + match_condition [(] > MATCH_CONDITION | + ( + ) > $ | + default on null LIST > $
-        - lateral table [(] > TABLE | + from first [over] > $ | + from last [over] > $
+        - table [(] > TABLE | + match_condition [(] > MATCH_CONDITION | + default on null LIST > $
+        - lateral table [(] > TABLE | + from first [over] > $ | + from first [ignore] [nulls] > $
+        + from first [respect] [nulls] > $ | + from last [over] > $ | + from last [ignore] [nulls] > $
+        + from last [respect] [nulls] > $
     """,
     "duckdb snowflake bigquery redshift": "+ group by all > GROUP_BY 1.5 $",
     "snowflake redshift": """
         + start with > START WITH | + connect by > CONNECT_BY | - connect_by_root [NAME] > - | - top VALUE >
+        + ( + ) > $
     """,
     "bigquery": """
-        + with offset as NAME > $ | + with offset > $ | - as struct > AS STRUCT | - as value > AS VALUE
-        - insert row > INSERT ROW $
+        + with offset as NAME > $ | + with offset NAME > $ | + with offset > $ | - as struct > AS STRUCT
+        - as value > AS VALUE | - insert row > INSERT ROW $
     """,
     "redshift": """
         - approximate [NAME] [(] > | + at NAME > $ | - unpivot [NAME] [.] > | + into temp [NAME] > INTO TEMPORARY
@@ -162,17 +168,18 @@ _PHRASES = {
     """,
     "databricks": """
         + order by all > ORDER_BY all $ | + group by all > GROUP_BY all $ | + lateral view outer > LATERAL VIEW
-        + lateral view > LATERAL VIEW | + cluster by > CLUSTER_BY | + distribute by > DISTRIBUTE_BY | + sort by > SORT_BY
-        + div > / | + by name > BY NAME | + replace where > REPLACE WHERE | + partition [(] > PARTITION
-        + version as of > VERSION AS OF | + timestamp as of > TIMESTAMP AS OF
-        - stream [NAME] > | - insert overwrite > INSERT OVERWRITE
-        - insert overwrite table > INSERT OVERWRITE | - into table [NAME] > INTO | - with schema evolution > | + grouping sets [(] > GROUPING_SETS
+        + lateral view > LATERAL VIEW | + cluster by > CLUSTER_BY | + distribute by > DISTRIBUTE_BY
+        + sort by > SORT_BY | + div > / | + by name > BY NAME | + replace where > REPLACE WHERE
+        + partition [(] > PARTITION | + version as of > VERSION AS OF | + timestamp as of > TIMESTAMP AS OF
+        - stream [NAME] > | - insert overwrite > INSERT OVERWRITE | - insert overwrite table > INSERT OVERWRITE
+        - into table [NAME] > INTO | - with schema evolution > | + grouping sets [(] > GROUPING_SETS
     """,
     "tsql": """
         - top VALUE percent with ties > | - top VALUE with ties > | - top VALUE percent > | - top VALUE >
-        - top ( VALUE ) percent with ties > | - top ( VALUE ) with ties > | - top ( VALUE ) percent > | - top ( VALUE ) >
-        + cross apply > CROSS APPLY | + outer apply > OUTER APPLY | + hash [join] > $ | + loop [join] > $
-        + merge [join] > $ | + option LIST > $ | + ( nolock ) > $ | + for browse > $ | + ! < > / | + ! > > /
+        - top ( VALUE ) percent with ties > | - top ( VALUE ) with ties > | - top ( VALUE ) percent >
+        - top ( VALUE ) > | + cross apply > CROSS APPLY | + outer apply > OUTER APPLY | + remote [join] > $
+        + hash [join] > $ | + loop [join] > $ | + merge [join] > $ | + option LIST > $ | + ( nolock ) > $
+        + for browse > $ | + ! < > / | + ! > > /
     """,
 }
 

@@ -1,4 +1,4 @@
-"""Where each engine's strings, quoted names and comments end. Text that two readings would cut differently is refused."""
+"""Where each engine's strings, quoted names and comments end. Text that could be cut in two ways is refused."""
 
 import re
 from collections.abc import Iterator
@@ -64,6 +64,7 @@ _PLAIN, _SINGLE, _DOUBLE = _doubled("'"), _escaped("'", "|''"), _escaped('"', '|
 _DOUBLE_NAME, _BACKTICK = _doubled('"'), _doubled("`")
 _DOLLARS = rf"\$(?P<tag>(?:{_START}[\w\x80-\xff]*)?)\$.*?\$(?P=tag)\$"
 _SYMBOLS = r"->>|<=>|!?~~?\*|::|:=|=>|->|\|>|\|\||\*\*|<>|[<>!=]=|[-+*/%<>=!~^&|(),;.:\[\]{}]"
+_WITHOUT_BRACKETS = rf"(?!\[)(?:{_SYMBOLS})"
 
 
 class _Lexis(NamedTuple):
@@ -95,6 +96,7 @@ _LEXES = {
         rf"{_DOUBLE_NAME}|{_BACKTICK}|\[[^\]]*\]",
         rf"\?\d*|[:@$]{_PART}+(?![(:]|{_PART})",
         r"--[^\n]*",
+        symbol=_WITHOUT_BRACKETS,
     ),
     "duckdb": _Lexis(
         rf"[eE]{_SINGLE}|[xXbBnN]?{_PLAIN}|{_DOLLARS}",
@@ -136,6 +138,7 @@ _LEXES = {
         nests=True,
         word=rf"(?:{_START}|#|\$(?=[A-Za-z]))[\w$#@\x80-\xff]*",
         number=rf"\$?(?:{_NUMBER})|0x",
+        symbol=_WITHOUT_BRACKETS,
     ),
 }
 _BLOCK_MARKS = re.compile(rb"/\*|\*/")
@@ -219,7 +222,7 @@ class _Lexer:
 
     def _stray(self, at: int) -> Token:
         character = self.data[at : at + 4].decode("utf-8", "ignore")[:1] or "?"
-        if character in "'\"`":
+        if character in "'\"`[":
             return _bad(at, len(self.data), "the quote is not closed, or is not this engine's", syntax=True)
         if character == "@" and self.dialect == "snowflake":
             return _bad(at, at + 1, "a stage holds files, which are not followed")

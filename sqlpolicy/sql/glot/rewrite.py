@@ -17,7 +17,7 @@ from sqlpolicy.sql.glot.lexer import END, Kind, Token
 NEXT_VALUE, VALUES_OF = "\0next value", "\0values"
 """The keys of calls that the text writes in another way."""
 _CLAUSES = {"from": "from", "join": "from", "update": "from", "output": "output", "select": "select"} | dict.fromkeys(
-    words("where having qualify set returning limit ORDER_BY GROUP_BY WINDOW"), "where"
+    words("values where having qualify set returning limit ORDER_BY GROUP_BY WINDOW"), "where"
 )
 _COMPARISONS = words("= < > <= >= <> != ==")
 _FRAME_STARTS = words("between unbounded current interval")
@@ -114,7 +114,7 @@ class _Rewriter(Writer):
             raise unexpected(token)
         if key == "join" and self.last not in _JOIN_KINDS:  # so that only a comma gives a join without a kind
             self.emit("INNER")
-        if key == "using" and self.tokens[0].key in ("delete", "merge") and len(self.frames) == 1:
+        if key == "using" and self.tokens[0].key in ("delete", "merge", "with") and len(self.frames) == 1:
             frame.clause = "from"
         if key not in ("and", "or"):
             frame.interval = False
@@ -131,6 +131,8 @@ class _Rewriter(Writer):
             self.keyword(self.next())
         elif key in self.grammar.infix and (key in ENDS_ITEM or self.peek(1).key not in (",", ")", "from")):
             self._keyword(self.next())
+        elif key == "merge" and self.tokens[0].key == "with" and self.last == ")" and self.peek(1).is_name:
+            self.keyword(self.next())
         elif self.dialect.name == "duckdb" and self.sees("into name") and self.peek(3).key in ("value", "values"):
             self.index += 4
             while self.next() and self.take(","):
@@ -265,7 +267,7 @@ class _Rewriter(Writer):
             token, looks = self.peek(ahead), len(part) > 2 and part[0] == "["
             wanted = part[1:-1] if looks else part
             if wanted == "NAME":
-                fits = token.is_name and token.key not in CORE
+                fits = token.is_name and token.key not in CORE and (looks or token.key not in self.dialect.reserved)
             elif wanted in ("STRING", "VALUE"):
                 fits = token.kind in ((Kind.STRING,) if wanted == "STRING" else (Kind.NUMBER, Kind.PARAMETER))
             elif wanted == "LIST":
@@ -392,7 +394,8 @@ class _Rewriter(Writer):
                 self.index += 1
             if self.key == key and key in "<>&" and self.touches():
                 self.index += 1
-            self.emit(("=" if key == "=" else "<") if key in _COMPARISONS else "/", token)
+            is_logical = self.is_mysql and (key == "||" or key == self.peek(-2).key == "&")
+            self.emit("=" if key == "=" else "<" if key in _COMPARISONS else "OR" if is_logical else "/", token)
 
     def _has_parameters(self) -> bool:
         """Whether the argument so far is a name, or names in brackets. A first argument is a value, and not those."""

@@ -10,13 +10,13 @@ from sqlpolicy.sql.glot.queries import selected
 
 _HARMLESS = words(
     """autocommit foreign_key_checks group_concat_max_len innodb_lock_wait_timeout lock_wait_timeout max_execution_time
-    max_statement_time sql_notes sql_safe_updates sql_select_limit time_zone timezone transaction_isolation unique_checks
-    memory_limit threads preserve_insertion_order enable_progress_bar query_group statement_timeout"""
+    max_statement_time sql_notes sql_safe_updates sql_select_limit time_zone timezone transaction_isolation
+    unique_checks memory_limit threads preserve_insertion_order enable_progress_bar query_group statement_timeout"""
 )
 _TSQL = words(
     """ansi_null_dflt_on ansi_nulls ansi_padding ansi_warnings arithabort committed concat_null_yields_null datefirst
-    dateformat deadlock_priority dmy high io isolation level lock_timeout low mdy nocount normal numeric_roundabort off on
-    read repeatable rowcount serializable snapshot statistics time transaction uncommitted xact_abort ymd , -"""
+    dateformat deadlock_priority dmy high io isolation level lock_timeout low mdy nocount normal numeric_roundabort off
+    on read repeatable rowcount serializable snapshot statistics time transaction uncommitted xact_abort ymd , -"""
 )
 _ISOLATION = words("committed isolation level only read repeatable serializable uncommitted write ,")
 _SAFE_ENCODINGS = words("ascii latin1 utf8 utf8mb3 utf8mb4")
@@ -57,7 +57,7 @@ def _assignment(item: Cursor) -> c.Command:
     name = item.next()
     setting = name.text.lower().removeprefix("@@").removeprefix("session.")
     is_variable |= name.kind is Kind.PARAMETER and not name.text.startswith("@@")
-    is_variable |= name.is_name and dialect == "snowflake"
+    is_variable |= name.is_name and dialect in ("snowflake", "bigquery")
     item.take("+", "-", "*", "/")
     if not (is_variable or setting in _HARMLESS) or not item.take("=", ":=", "to"):
         scope = name.key in ("global", "persist", "persist_only") or setting.startswith(("global.", "persist"))
@@ -68,6 +68,8 @@ def _assignment(item: Cursor) -> c.Command:
 
 
 def declare(cursor: Cursor) -> c.Command | None:
+    if cursor.dialect.name in ("bigquery", "databricks"):
+        return _bare_variables(cursor)
     if cursor.dialect.name != "tsql" or cursor.peek(1).kind is not Kind.PARAMETER:
         return None
     cursor.next()
@@ -85,6 +87,19 @@ def declare(cursor: Cursor) -> c.Command | None:
             return None
         found += [selected(item)] if item.take("=") else []
     return c.Several(found)
+
+
+def _bare_variables(cursor: Cursor) -> c.Command | None:
+    cursor.next()
+    cursor.take("or replace")
+    cursor.take("variable", "var")
+    names = [cursor.column()]
+    while cursor.take(","):
+        names.append(cursor.column())
+    if any(each.key in ("select", "cursor", "handler") for each in cursor.until("default", "=").tokens):
+        return None
+    value = [selected(cursor)] if cursor.take("default", "=") else []
+    return c.Several([*value, c.Declare(tuple(names))])
 
 
 def pragma(cursor: Cursor) -> c.Command | None:

@@ -25,7 +25,8 @@ _SEPARATORS = {
 _TYPE_TAILS = ("precision", "varying", "with time zone", "with local time zone", "without time zone")
 _TABLE_HINTS = words(
     """forcescan forceseek holdlock index keepdefaults keepidentity noexpand nolock nowait paglock readcommitted
-    readcommittedlock readpast readuncommitted repeatableread rowlock serializable snapshot tablock tablockx updlock xlock"""
+    readcommittedlock readpast readuncommitted repeatableread rowlock serializable snapshot tablock tablockx updlock
+    xlock"""
 )
 _SAMPLING = words("bernoulli block bucket of out percent repeatable reservoir row rows seed system %")
 _SHAPES = words(

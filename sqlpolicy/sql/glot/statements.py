@@ -24,11 +24,11 @@ _REASONS = {
 }
 _MAY_DEFINE = words("attach call deny exec execute import restore source undrop for loop while repeat if declare begin")
 _OTHERS = words(
-    """add analyze assert begin binlog cache cancel change check checkpoint checksum close comment dbcc deallocate declare
-    deny detach disable enable end fetch flush for force fsck goto grant handler help if kill lock loop ls msck open
-    optimize pragma purge raise raiserror readtext reconfigure refresh reindex remove repair repeat reset revert revoke rm
-    set setuser show shutdown source start stop throw uncache undrop uninstall unlock unset updatetext vacuum waitfor
-    while writetext xa"""
+    """add analyze assert begin binlog cache cancel change check checkpoint checksum close comment dbcc deallocate
+    declare deny detach disable enable end fetch flush for force fsck goto grant handler help if kill lock loop ls msck
+    open optimize pragma purge raise raiserror readtext reconfigure refresh reindex remove repair repeat reset revert
+    revoke rm set setuser show shutdown source start stop throw uncache undrop uninstall unlock unset updatetext vacuum
+    waitfor while writetext xa"""
 )
 _TRANSACTION_WORDS = words(
     "and chain consistent deferred exclusive immediate no only read snapshot tran transaction with work write ,"
@@ -78,7 +78,10 @@ def _command(cursor: Cursor, schema: bool) -> c.Command:
     if (reader := _READERS.get(key)) and (command := reader(cursor)) is not None:
         return command
     if key in _REASONS or key in _OTHERS or key in _READERS:
-        return c.Unfollowed(f"{key.upper()} {_REASONS.get(key, 'is not supported')}", key in _MAY_DEFINE - ({"deny"} if dialect == "tsql" else set()))
+        return c.Unfollowed(
+            f"{key.upper()} {_REASONS.get(key, 'is not supported')}",
+            key in _MAY_DEFINE - ({"deny"} if dialect == "tsql" else set()),
+        )
     raise RefusedError.of(first.problem) if first.problem else unexpected(first)
 
 
