@@ -82,8 +82,8 @@ INVALID_STATEMENT = Rule(
 SYNTAX_ERROR = Rule(
     "syntax-error",
     "The statement does not parse.",
-    "For PostgreSQL the message is that of its own parser. In another dialect it may also be rare syntax that sqlpolicy "
-    "does not know. Checking goes on with the next statement.",
+    "For PostgreSQL the message is that of its own parser. In another dialect it may also be rare syntax that "
+    "sqlpolicy does not know. Checking goes on with the next statement.",
 )
 UNANALYZABLE = Rule(
     "unanalyzable",

@@ -64,7 +64,8 @@ WAREHOUSES = {
     "snowflake": (
         """create or replace database SHOP; create or replace schema SHOP.SALES;
 
-                 create or replace transient TABLE SHOP.SALES.USERS cluster by (id) (ID NUMBER(38,0) NOT NULL autoincrement start 1,
+        create or replace transient TABLE SHOP.SALES.USERS cluster by (id)
+          (ID NUMBER(38,0) NOT NULL autoincrement start 1,
           name VARCHAR(9) COMMENT 'it\\'s', ssn VARCHAR WITH MASKING POLICY p, primary key (ID)) COMMENT = 'x';
         create stage s url = 's3://x'; create procedure p() returns int language sql as $$ begin return 1; end $$;
         alter table sales.users add column a int, b int; alter table sales.users drop column a, b;
@@ -79,7 +80,8 @@ WAREHOUSES = {
             "b")]);
         ALTER TABLE Sales.users ADD COLUMN ssn STRING; ALTER TABLE Sales.users SET OPTIONS (description = 'x');
 
-                 CREATE VIEW `my-project`.Sales.v OPTIONS (description = 'x') AS SELECT name AS n FROM `my-project.Sales.users`;""",
+        CREATE VIEW `my-project`.Sales.v OPTIONS (description = 'x')
+          AS SELECT name AS n FROM `my-project.Sales.users`;""",
         "`my-project`.Sales",
     ),
     "redshift": (
@@ -268,6 +270,11 @@ def test_lint_reads_the_clients_own_lines(repo):
         },
     )
     assert found(repo) == [("q/a.sql", 5, 8, "column-denied")]
+
+
+def test_a_file_with_bare_returns_is_not_one_comment(repo):
+    project(repo, "mysql", {"q/a.sql": b"-- a report\rSELECT ssn FROM users\r"})
+    assert found(repo) == [("q/a.sql", 1, 1, "unanalyzable")]
 
 
 def test_no_password_is_shown(repo):

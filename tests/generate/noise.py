@@ -39,8 +39,8 @@ def marked(rng):
 
     opener = rng.choice(["'", '"', "`", "/*", "-- ", "#", "$$", "e'", "[", ""])
     closer = {"/*": "*/", "-- ": "\n", "#": "\n", "e'": "'", "[": "]"}.get(opener, opener)
-    before = rng.choice([" ", ", ", " AS "])
-    return f"SELECT id{before}{opener}{marks()}, ssn {rng.choice(['FROM users -- ', '', '/*'])}{marks()}{closer} FROM users"
+    before, after = rng.choice([" ", ", ", " AS "]), rng.choice(["FROM users -- ", "", "/*"])
+    return f"SELECT id{before}{opener}{marks()}, ssn {after}{marks()}{closer} FROM users"
 
 
 def shaken(rng, texts, words):

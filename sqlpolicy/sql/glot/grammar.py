@@ -65,7 +65,7 @@ _TYPED_LITERALS = {
     MYSQL: "date time timestamp",
     _WAREHOUSES: "date time timestamp timestamptz timestamp_ltz timestamp_ntz timestamp_tz datetime",
     "bigquery": "bignumeric bigdecimal decimal numeric json",
-    "duckdb redshift": "bigint blob bool boolean decimal double float int integer json numeric text timetz uuid varchar",
+    "duckdb redshift": "bigint blob bool boolean decimal double float int integer json numeric text uuid varchar",
 }
 _LAMBDAS = {
     "duckdb": """apply array_apply array_filter array_reduce array_transform columns filter list_apply list_filter

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from sqlpolicy.problems import NOWHERE, Problem
+from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.glot import batches, lexer
@@ -13,6 +14,7 @@ from sqlpolicy.sql.glot.lexer import Kind, Token
 
 _DELIMITER = re.compile(rb"[ \t]+([^\s\\]{1,16})[^\n]*")
 _GO = re.compile(rb"[ \t]*\d*[ \t]*(?:--[^\r\n]*)?(?:[\r\n]|\Z)")
+_BARE_RETURN = re.compile(rb"(?:--|#)[^\r]*\r\s*\S")
 _WITH_BODIES = frozenset(("trigger", "procedure", "proc", "function", "event", "task"))
 _CLOSED_BY_NAME = frozenset(("if", "loop", "while", "repeat", "for"))
 
@@ -60,6 +62,9 @@ def _pieces(dialect: str, data: bytes, client: bool, schema: bool) -> Iterator[t
     stream = lexer.tokens(dialect, data, schema=schema)
     while token := next(stream, None):
         resume = None
+        if token.kind is Kind.COMMENT and client and _BARE_RETURN.match(data, token.start, token.end):
+            message = "whether a bare carriage return ends this comment depends on the client; save the file with LF"
+            token = replace(token, kind=Kind.BAD, problem=Problem(UNANALYZABLE, message, token.start))
         if token.kind is Kind.COMMENT:
             piece.comments.append((token.start, token.end))
             continue
