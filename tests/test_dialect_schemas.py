@@ -130,6 +130,21 @@ def test_warehouse_ddl_and_three_part_names(dialect):
     assert rules(policy.check(f"SELECT id FROM other.{schema}.users", "r")) == ["unknown-table"]
 
 
+def test_snowflake_moves_into_a_new_schema():
+    text = "create schema marts; create table users (id int); create schema raw; create table users (id int, ssn int)"
+    policy = written("snowflake", text, {"r": {"grants": {"marts.*": ["select"]}}}, search_path=["marts"])
+    assert policy.check("SELECT * FROM users", "r").allowed
+    assert rules(policy.check("SELECT ssn FROM raw.users", "r")) == ["table-denied"]
+
+
+def test_views_and_listed_tables():
+    text = "CREATE VIEW file AS SELECT a FROM 'a.csv'; CREATE VIEW v AS FROM t"
+    assert not written("duckdb", text, ALL).check("FROM file", "r").allowed
+    assert (
+        written("duckdb", text, ALL, tables={"file": ["a"], "t": ["b"]}).check("SELECT a, b FROM file, v", "r").allowed
+    )
+
+
 def test_two_databases_are_told_apart():
     text = "CREATE TABLE a.public.t (x int); CREATE TABLE b.public.t (x int); CREATE TABLE a.public.only (x int)"
     roles = {"r": {"grants": {"a.public.*": ["select"]}}}
@@ -188,12 +203,28 @@ def test_two_databases_are_told_apart():
             "SELECT id FROM t WHERE \"t\" MATCH 'a'",
             "column-denied",
         ),
+        (
+            "mysql",
+            "CREATE TABLE hr.x (a int)",
+            "CREATE TEMPORARY TABLE hr.t (ssn int); SELECT ssn FROM t",
+            "column-denied",
+        ),
+        ("mariadb", "ALTER TABLE t ADD t int", "DELETE FROM t RETURNING t.*", "column-denied table-denied"),
+        (
+            "sqlite",
+            "DROP TABLE t; CREATE TABLE t (a, ssn INTEGER, PRIMARY KEY ((ssn)))",
+            "SELECT oid FROM t",
+            "column-denied",
+        ),
         ("tsql", "", "IF 1 = 0 USE tempdb SELECT id FROM t", "unanalyzable"),
     ],
 )
 def test_objects(dialect, schema, sql, expected):
     roles = {"r": {"grants": {"*": ["select"]}, "deny": {"t": {"select": ["ssn"]}}}}
-    assert rules(written(dialect, f"CREATE TABLE t (id int, ssn int);\n{schema}", roles).check(sql, "r")) == [expected]
+    assert (
+        rules(written(dialect, f"CREATE TABLE t (id int, ssn int);\n{schema}", roles).check(sql, "r"))
+        == expected.split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,6 +233,7 @@ def test_objects(dialect, schema, sql, expected):
         ("CREAT TABLE t (a int)", {}, 'schema.sql:1:1: syntax error at or near "CREAT"'),
         ("CREATE TABLE t (a int);\nALTER TABLE t DROP COLUMN b", {}, "schema.sql:2:27: table t has no column b"),
         ("CREATE TABLE t (a int);\nCREATE TABLE t (b int)", {}, "schema.sql:2:14: table t already exists"),
+        ("CREATE TABLE t (a int)\nCREATE TABLE u (a int)", {}, 'schema.sql:2:1: syntax error at or near "CREATE"'),
         ("CREATE TABLE t (a int", {}, "schema.sql:1:1: syntax error at the end"),
         ("CREATE TABLE t (a int)", {"server_version": 15}, "server_version is only for the dialect postgres"),
     ],
@@ -269,6 +301,11 @@ def test_lint_reads_the_clients_own_lines(repo):
             "SELECT * FROM users//\nSELECT ssn FROM users"
         },
     )
+    assert found(repo) == [("q/a.sql", 5, 8, "column-denied")]
+
+
+def test_lint_reads_a_notebooks_cells(repo):
+    project(repo, "databricks", {"q/a.sql": "SELECT id FROM users\n\n-- COMMAND ----------\n\nSELECT ssn FROM users"})
     assert found(repo) == [("q/a.sql", 5, 8, "column-denied")]
 
 

@@ -101,7 +101,7 @@ def test_a_keyword_that_may_be_a_column_is_refused():
         ("tsql", "SELECT " + "1," * limits.SQLGLOT_TOKENS + "1"),
         (
             "sqlite",
-            "WITH a0 AS (SELECT 1)"
+            'WITH a0 AS (SELECT "x")'
             + "".join(f", a{n + 1} AS (SELECT (SELECT 1 FROM a{n}, a{n} b) FROM users)" for n in range(40))
             + " SELECT 1",
         ),
@@ -123,7 +123,8 @@ def test_long_and_nested_statements_below_the_limits_are_analysed(dialect):
 
 
 @every_dialect
-def test_no_text_raises_or_logs(dialect, caplog):
+def test_no_text_raises_or_logs(dialect, caplog, monkeypatch):
+    monkeypatch.setenv("SQLPOLICY_DEBUG", "1")
     rng, texts = Random(2), [sql for each, sql, _ in cases() if each == dialect]
     words = sorted(named(dialect).reserved | grammar.CORE)
     with caplog.at_level(logging.DEBUG):

@@ -34,7 +34,7 @@ def _define(r: Resolver, node: tree.With, outer: Scope) -> Scope:
         table.resolve = partial(_resolve, r, cte, table, scope, partial(ctes.__setitem__, key) if keyless else None)
         if not node.recursive:
             table.resolve()
-        if not r.strict:
+        if not r.strict and r.scoping.derived_sees_out:
             table.again = partial(_again, r, cte, table, scope if node.recursive else Scope(outer, (), dict(ctes)))
             r.spend(len(ctes) // 8)
         ctes[key] = table
@@ -57,7 +57,7 @@ def _again(r: Resolver, cte: tree.Cte, table: CommonTable, home: Scope, use: Sco
     scope = home
     for level in reversed(between):
         scope = Scope(scope, level.sources)
-    r.spend(sum(1 for _ in tree.descendants(cte.query)))
+    r.spend(20 * sum(1 for _ in tree.descendants(cte.query)))
     again, table.again, count = table.again, None, len(r.analysis.problems)
     r.query(cte.query, scope)
     table.again = again
@@ -68,7 +68,8 @@ def _resolve(
     r: Resolver, cte: tree.Cte, table: CommonTable, scope: Scope, on_anchor: Callable[[CommonTable], None] | None
 ) -> None:
     table.resolve = None
-    scope = scope if r.scoping.derived_sees_out else scope.without_columns()
+    if not r.strict:
+        scope = Scope(scope, around=table) if r.scoping.derived_sees_out else scope.without_columns()
     added = [Output(name, None) for name in cte.added]
 
     def publish(outputs: list[Output]) -> None:

@@ -36,6 +36,8 @@ def resolve(r: Resolver, node: tree.Call, scope: Scope, kind: str) -> tree.Name 
         del r.analysis.problems[count:]
     if reason := library.hazards.get(name):
         raise RefusedError(rules.UNANALYZABLE, f"{name} {reason}", node.at)
+    if name in library.sequence_functions:
+        raise RefusedError(rules.UNANALYZABLE, f"{name} is only followed as a plain call", node.at)
     for routine in routines:
         r.needs.append(Need("EXECUTE", routine, node.at))
         r.analysis.uses.append(Use("CALL", routine, node.at))

@@ -146,18 +146,21 @@ def _by_name(branches: Sequence[Sequence[Output]]) -> list[Output]:
     return [Output(name, None) if name else UNKNOWN for name in names]
 
 
-def _is_selected(r: Resolver, item: tree.Expr, node: tree.SetOperation, branches: Sequence[Sequence[Output]]) -> bool:
-    """Whether it is made only of names that a branch selects. Then it is one of their columns, or an error."""
+def _selected(
+    r: Resolver, node: tree.SetOperation, branches: Sequence[Sequence[Output]]
+) -> Callable[[tree.Expr], bool]:
+    """Tells whether a key is made only of what a branch selects. Then it is one of their columns, or an error."""
+    parts = list(tree.descendants([each.targets for each in node.branches if isinstance(each, tree.Select)]))
     names = {each.name for branch in branches for each in branch}
-    lists = [each.targets for each in node.branches if isinstance(each, tree.Select)]
-    selected = list(tree.descendants(lists))
-    r.spend(len(selected))
-    names |= {each.name for each in selected if isinstance(each, tree.ColumnRef)}
-    return all(
-        each.name in names if isinstance(each, tree.ColumnRef) else isinstance(each, tree.Operation) or each in selected
-        for each in tree.descendants(item)
-        if not isinstance(each, tree.Literal)
-    )
+    names |= {each.name for each in parts if isinstance(each, tree.ColumnRef)}
+
+    def is_known(part: object) -> bool:
+        if isinstance(part, tree.ColumnRef | tree.Operation | tree.Literal):
+            return not isinstance(part, tree.ColumnRef) or part.name in names
+        r.spend(len(parts))
+        return part in parts
+
+    return lambda key: all(map(is_known, tree.descendants(key)))
 
 
 def set_operation(
@@ -169,8 +172,9 @@ def set_operation(
         on_first(branches[0])
     branches += [r.query(branch, outer).columns for branch in node.branches[1:]]
     found = _by_name(branches) if node.by_name else _stack(r, branches)
+    is_selected = _selected(r, node, branches) if node.order and r.scoping.orders_by_branches else None
     for item in node.order:
-        if _names_output(r, item, found) or (r.scoping.orders_by_branches and _is_selected(r, item, node, branches)):
+        if _names_output(r, item, found) or (is_selected and is_selected(item)):
             continue
         if not r.strict:
             r.expression(item, Scope(outer, [derived(r, None, found)]))

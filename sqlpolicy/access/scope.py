@@ -124,6 +124,8 @@ class CommonTable:
     spelling: str = ""
     again: Callable[[Scope], None] | None = None
     """Resolves its query with the columns that are in sight where it is used."""
+    escapes: bool = False
+    """The search for a name has left its query."""
 
 
 @dataclass(slots=True)
@@ -136,6 +138,8 @@ class Scope:
     nested: bool = False
     """Only subqueries see the aliases."""
     is_lambda: bool = False
+    around: CommonTable | None = None
+    """The CTE whose query lies just inside this level."""
 
     @property
     def inputs(self) -> Sequence[Source]:
@@ -145,6 +149,8 @@ class Scope:
     def levels(self) -> Iterator[Scope]:
         scope: Scope | None = self
         while scope:
+            if scope.around:
+                scope.around.escapes = True
             yield scope
             scope = scope.parent
 

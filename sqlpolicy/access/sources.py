@@ -62,7 +62,7 @@ def _item(r: Resolver, item: tree.FromItem, outer: Scope, left: list[Source]) ->
 
 def _table(r: Resolver, node: tree.Table, outer: Scope) -> Source:
     if len(node.name) == 1 and (cte := outer.cte(node.name[0]) if r.strict else find_cte(r, node, outer)):
-        if cte.again and cte.finished:
+        if cte.again and cte.finished and cte.escapes:
             cte.again(outer)
         return _common_table(r, node, cte)
     source = table_source(r, node)

@@ -180,6 +180,8 @@ class Relation(Object):
     owned_by: tuple[int, int] | None = None
     """The table and column of a serial or identity column's sequence."""
     drops_at_commit: bool = False
+    temporary: bool = False
+    """Only set where it does not follow from the schema, as it does in PostgreSQL."""
     row_id: tuple[int, ...] | None = None
     """The columns that `rowid` and its like stand for. None where that is not known."""
 

@@ -50,7 +50,7 @@ class EngineLoader(Loader):
 
     def _command(self, command: c.Command) -> None:
         self.analysis = Analysis()
-        command = as_creation(command) if isinstance(command, c.Query) else command
+        command = as_creation(self.catalog.dialect, command) if isinstance(command, c.Query) else command
         if isinstance(command, c.Several):
             for each in command.commands:
                 self._command(each)

@@ -31,6 +31,16 @@ def home(state: State, table: tree.Table) -> Schema:
     return schema(state, table.name[:-1] or default, table.at)
 
 
+def create(state: State, command: commands.Create) -> None:
+    name = command.table.name
+    if command.noun == "database":
+        database_named(state.edit(), name[-1])
+    else:
+        schema(state, name, command.table.at)
+    if state.catalog.dialect.name == "snowflake":  # it becomes the session's own
+        use(state, commands.Use(name, command.noun, command.table.at))
+
+
 def use(state: State, command: commands.Use) -> None:
     dialect, name = state.catalog.dialect, command.name
     is_database = command.noun == "database" or (not command.noun and dialect.name in ("tsql", "snowflake", "redshift"))
@@ -55,7 +65,9 @@ def settle(state: State, *, has_path: bool) -> None:
     names = [each.name for each in catalog.all(Schema) if each.oid in filled and not each.parent]
     is_mysql = not dialect.has_databases and not dialect.default_schema
     chosen = tuple(names) if is_mysql and len(names) == 1 else own.settings.get("used", ())
-    if has_path or dialect.default_schema in names or (own.name and not dialect.has_databases) or not chosen:
+    if has_path or dialect.default_schema in names or (own.name and not dialect.has_databases):
+        return
+    if not chosen or not (is_mysql or tuple(names) == chosen):
         return
     state.put(replace(catalog.existing(Database, DATABASE), guessed=own.guessed or (is_mysql and len(names) > 1)))
     state.edit().dialect = replace(dialect, default_schema=chosen[0]) if is_mysql else dialect

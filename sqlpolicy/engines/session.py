@@ -5,16 +5,19 @@ from typing import Any
 
 from sqlpolicy import rules
 from sqlpolicy.access import library
+from sqlpolicy.access.names import Names
 from sqlpolicy.access.scope import Scope, Variables
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Extent, Need
+from sqlpolicy.catalog.needs import Analysis, Extent, Need
 from sqlpolicy.catalog.objects import TEMP_SCHEMA, Relation
 from sqlpolicy.ddl.state import State
 from sqlpolicy.engines import places, queries, tables, views
-from sqlpolicy.problems import RefusedError
+from sqlpolicy.problems import NOWHERE, RefusedError
 from sqlpolicy.script.session import Session
 from sqlpolicy.sql import commands as c
+from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.statement import Statement
+from sqlpolicy.sql.tree import Name
 
 DEFINITIONS: dict[type, Callable[[State, Any], None]] = {
     c.AlterTable: tables.alter_table,
@@ -28,31 +31,40 @@ _KEEP_DEFINITIONS = ("mysql", "mariadb", "snowflake")
 """ROLLBACK does not undo a CREATE or a DROP in these."""
 
 
-def as_creation(query: c.Query) -> c.Command:
+def as_creation(dialect: Dialect, query: c.Query) -> c.Command:
     if not query.into:
         return query
     table, temporary = query.into
-    return c.CreateTable(table=table, temporary=temporary or table.name[-1].startswith("#"), rows=query)
+    return c.CreateTable(table=table, temporary=temporary or dialect.names_temporary(table.name), rows=query)
+
+
+def _uncertain() -> RefusedError:
+    return RefusedError(rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time")
 
 
 class EngineSession(Session):
+    views: tuple[int, ...] = ()
+    """Those that the script has made."""
+    branching = False
+    reshaped = False
+    """A table's name has stood for two lists of columns."""
+
     def _statement(self, statement: Statement) -> None:
         if statement.problem:
             raise RefusedError.of(statement.problem)
+        self.branching |= statement.conditional
         before = self.snapshot() if statement.conditional else None
         self._command(statement.node["command"])
         if before and (self.settings is not before.settings or self._has_lasting_changes(before.catalog)):
             self.restore(before)
-            raise RefusedError(
-                rules.UNANALYZABLE, "whether it changes the schema or the session is only known at run time"
-            )
+            raise _uncertain()
 
     def _has_lasting_changes(self, older: Catalog) -> bool:
         changes = self.catalog.changes_since(older) if self.catalog is not older else ()
         return any(each and each.parent != TEMP_SCHEMA for pair in changes for each in pair)
 
     def _command(self, command: c.Command) -> None:
-        command = as_creation(command) if isinstance(command, c.Query) else command
+        command = as_creation(self.catalog.dialect, command) if isinstance(command, c.Query) else command
         if isinstance(command, c.Query):
             queries.resolve(self.names, command)
         elif isinstance(command, c.Several):
@@ -86,28 +98,28 @@ class EngineSession(Session):
     def _define(self, command: c.Definition) -> None:
         if command.oddity:
             raise RefusedError.of(command.oddity)
+        before, name = self._find(command.table.name), command.table.name[-1]
         DEFINITIONS[type(command)](self, command)
         for each in command.references:
             if table := self.names.relation(each.name, each.at):
                 self.need("REFERENCES", table, each.at)
-        made = (now for _, now in self.catalog.changes_since(self.initial.catalog))
-        if own := [
-            each
-            for each in made
-            if isinstance(each, Relation) and each.view and each.oid >= self.initial.catalog.next_oid
-        ]:
-            views.refresh(self, own)
+        after = self._find(command.table.name)
+        if after and self.shapes.setdefault(name, list(after.by_name)) != list(after.by_name):
+            self.reshaped = True
+            if self.branching:
+                raise _uncertain()
+        if after and after.view:
+            self.views = (*self.views, after.oid)
+        if before and self.views:  # the name now means another table, or has other columns
+            views.refresh(self, list(filter(None, (self.catalog.get(Relation, oid) for oid in self.views))))
+
+    def _find(self, name: Name) -> Relation | None:
+        return Names(self.catalog, self.path, Analysis()).find((Relation,), name, NOWHERE)
 
     def _transaction(self, command: c.Transaction) -> None:
-        """Which definitions a rollback undoes is not worked out."""
-        undone = self.catalog is not self.initial.catalog and self.catalog.dialect.name not in _KEEP_DEFINITIONS
-        if (
-            command.undoes
-            and undone
-            and any(
-                not each.name.startswith(("#", "@")) or self.catalog.dialect.name != "tsql"
-                for pair in self.catalog.changes_since(self.initial.catalog)
-                for each in filter(None, pair)
-            )
-        ):
+        """Which definitions a rollback undoes is not worked out. In T-SQL, a temporary table hides no other."""
+        dialect = self.catalog.dialect.name
+        if not command.undoes or self.catalog is self.initial.catalog or dialect in _KEEP_DEFINITIONS:
+            return
+        if dialect != "tsql" or self.reshaped or self._has_lasting_changes(self.initial.catalog):
             raise RefusedError(rules.UNANALYZABLE, "a rollback after a change of the schema is not followed")

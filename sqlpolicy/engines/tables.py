@@ -14,7 +14,7 @@ from sqlpolicy.ddl.state import State, invalid
 from sqlpolicy.engines import places, queries
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
 from sqlpolicy.sql import commands as c
-from sqlpolicy.sql import tree
+from sqlpolicy.sql import limits, tree
 
 _CLOSED_ROUTINE = DEFAULT_ACLS["function"].minus([Grant(PUBLIC, "EXECUTE")])
 _SEQUENCE = Acl([Grant(OWNER, "USAGE")])
@@ -43,9 +43,10 @@ def identity(state: State, command: c.Definition) -> dict[str, Any] | None:
     parent = o.TEMP_SCHEMA if command.temporary else home.oid
     if home.oid != o.TEMP_SCHEMA:
         state.need("CREATE TEMPORARY TABLES" if command.temporary else "CREATE", home, table.at)
-    hides = command.temporary and catalog.find(o.Relation, home.oid, table.name[-1])
-    if hides and catalog.dialect.name in _TEMPORARY_IN_SCHEMA and not state.loading:
-        raise RefusedError(rules.UNANALYZABLE, "a temporary table that hides a real one is not followed", table.at)
+    if command.temporary and catalog.dialect.name in _TEMPORARY_IN_SCHEMA and not state.loading:
+        parent, hidden = home.oid, catalog.find(o.Relation, home.oid, table.name[-1])
+        if hidden and not (hidden.owner == state.role and hidden.temporary):
+            raise RefusedError(rules.UNANALYZABLE, "a temporary table that hides a real one is not followed", table.at)
     if old := state.catalog.find(o.Relation, parent, table.name[-1]):
         if command.optional:
             return None
@@ -54,6 +55,7 @@ def identity(state: State, command: c.Definition) -> dict[str, Any] | None:
         _may_drop(state, old, table.at)
         state.edit().remove(old.oid)
     made = {"oid": state.edit().new_oid(), "name": table.name[-1], "parent": parent, "owner": state.role}
+    made["temporary"] = command.temporary
     if not (command.temporary or state.loading or catalog.database.owners_hold):
         made |= {"owner": o.BOOTSTRAP, "acl": home.acl}
     return made
@@ -80,8 +82,12 @@ def create_table(state: State, command: c.CreateTable) -> None:
         names += model.by_name
     if command.rows:
         outputs = queries.resolve(state.names, command.rows).columns
-        if UNKNOWN in outputs and not state.analysis.problems:
-            raise RefusedError(rules.UNANALYZABLE, "its columns are only known at run time", command.table.at)
+        problems = state.analysis.problems
+        if UNKNOWN in outputs and (state.loading or not problems):
+            cause = problems[0].message if problems else "its columns are only known at run time"
+            raise RefusedError(rules.UNANALYZABLE, cause, command.table.at)
+        if state.loading:  # only its columns matter
+            problems.clear()
         own = column_names(
             [each for each in outputs if each is not UNKNOWN], () if dialect.name in ("mysql", "mariadb") else names
         )
@@ -101,6 +107,8 @@ def alter_table(state: State, command: c.AlterTable) -> None:
     if not table:
         return
     state.own(table, command.table.at)
+    if len(command.changes) > limits.SOURCES and not state.loading:
+        raise limits.exceeded("changes in one ALTER TABLE", limits.SOURCES)
     for change in command.changes:
         table = _changed(state, table, change)
     if new := command.renamed:
@@ -140,10 +148,10 @@ def _changed(state: State, table: o.Relation, change: c.ColumnChange) -> o.Relat
 
 def create(state: State, command: c.Create) -> None:
     state.only_in_a_schema(f"a new {command.noun}")
-    if command.noun == "database":
-        database_named(state.edit(), command.table.name[-1])
-    elif command.noun == "schema":
-        places.schema(state, command.table.name, command.table.at)
+    if command.noun != "sequence":
+        for each in _contents(state, command.noun, command.table.name) if command.replaces else ():
+            state.edit().remove(each.oid)
+        places.create(state, command)
     elif made := identity(state, command):
         state.put(o.Relation(**made, kind="sequence", acl=_SEQUENCE))
 
@@ -179,12 +187,12 @@ def drop(state: State, command: c.Drop) -> None:
         doomed = [each for each in state.names.overloads(o.Routine, name, table.at) if each.kind == command.noun]
         doomed = doomed if len(doomed) == 1 else ()
     elif command.noun in ("schema", "database"):
-        doomed = _contents(state, command)
+        doomed = _contents(state, command.noun, table.name)
     else:
-        optional = command.optional or state.loading or table.name[-1].startswith("#")
+        optional = command.optional or state.loading or catalog.dialect.names_temporary(table.name)
         found = existing(state, table, optional=optional)
-        doomed = [found] if found and (found.parent == o.TEMP_SCHEMA or not command.temporary) else []
-        if not found and not (state.loading or command.temporary or table.name[-1].startswith("#")):
+        doomed = [found] if found and (found.temporary or not command.temporary) else []
+        if not found and not (state.loading or command.temporary):
             _may_drop_anything(state, table)
         for each in doomed:
             assert isinstance(each, o.Relation)
@@ -199,9 +207,9 @@ def _may_drop_anything(state: State, table: tree.Table) -> None:
         state.need("DROP", places.home(state, table), table.at)
 
 
-def _contents(state: State, command: c.Drop) -> list[o.Object]:
-    catalog, name = state.catalog, command.table.name
-    if command.noun == "schema":
+def _contents(state: State, noun: str, name: tree.Name) -> list[o.Object]:
+    catalog = state.catalog
+    if noun == "schema":
         schemas = [catalog.schema((*state.settings.database, *name) if len(name) == 1 else name)]
     else:
         schemas = [each for each in catalog.all(o.Schema) if catalog.schema((name[-1], each.name)) is each]

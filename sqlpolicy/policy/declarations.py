@@ -36,7 +36,10 @@ def declare_tables(catalog: Catalog, section: Table, search_path: Name) -> None:
     typed = catalog.dialect.typed
     for key, body in section.items():
         schema, name = _home(catalog, key, search_path)
-        if taken := catalog.find(Relation, schema, name[-1].name):
+        taken = catalog.find(Relation, schema, name[-1].name)
+        if taken and not typed and taken.view and taken.view.analysis.problems:  # the policy vouches for it
+            catalog.remove(taken.oid)
+        elif taken:
             raise key.place.error(f"{catalog.describe(taken)} already exists")
         columns: dict[str, Column] = {}
         for text, type_ in body.items() if isinstance(body, Table) else ((each, None) for each in body):

@@ -68,6 +68,8 @@ def _from_file(path: Path) -> PolicyFile:
     home = _names(catalog, root.get("search_path")) or defaults.search_path(catalog)
     declarations.declare_tables(catalog, root.get("tables", {}), home)
     declarations.declare_functions(catalog, root.get("functions", ()), home)
+    if "tables" in root or "functions" in root:  # views may name them
+        catalog = engine.loader(dialect)(catalog, (), exact=False).finish(has_path=True).fork()
     for key in root["roles"]:  # so that a checked script can name them
         if not catalog.find(Role, 0, role := role_name(catalog.dialect, key)):
             catalog.put(Role(oid=catalog.new_oid(), name=role))

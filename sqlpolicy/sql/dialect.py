@@ -85,6 +85,9 @@ class Dialect:
     def fold_alias(self, name: str, quoted: bool = False) -> str:
         return (self.alias_case or self.case).fold(name, quoted)
 
+    def names_temporary(self, name: tuple[str, ...]) -> bool:
+        return name[-1].startswith("#") and self.name in ("tsql", "redshift")
+
     def clip(self, name: str, spare: int = 0) -> str:
         return name.encode("utf-8", "replace")[: self.name_bytes - spare].decode("utf-8", "ignore")
 

@@ -107,7 +107,7 @@ def _sqlite() -> Dialect:
         "SQLite",
         constants=f"{_NOW} true false",
         hazards={_FILES: "readfile writefile edit fsdir zipfile", _CODE: "load_extension fts3_tokenizer fts5"}
-        | {_NAMED: "rtreecheck snippet highlight offsets matchinfo optimize", _DYNAMIC: "eval sha3_query"},
+        | {_NAMED: "rtreecheck optimize", _DYNAMIC: "eval sha3_query"},
         tables={
             "json_each json_tree jsonb_each jsonb_tree": "key value type atom id parent fullkey path",
             "generate_series": "value",

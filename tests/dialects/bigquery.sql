@@ -43,9 +43,15 @@ SELECT r'\\', ssn FROM users -- '
 MERGE notes n USING users u ON n.id = u.id WHEN NOT MATCHED THEN INSERT ROW
 == unknown-table
 SELECT id FROM Users
-SELECT id FROM `use*`
 == unanalyzable
+SELECT id FROM `use*`
+FROM orders |> SELECT id
 SELECT * FROM EXTERNAL_QUERY('c', 'SELECT 1')
 EXPORT DATA OPTIONS (uri = 'x') AS SELECT 1
 SELECT `\x73sn` FROM users
 SELECT * FROM orders |> SELECT id
+== column-denied
+CREATE TEMP FUNCTION convert(x ANY TYPE) AS (x); SELECT convert(ssn) FROM users
+CREATE TEMP FUNCTION f() RETURNS STRUCT<js STRING> AS ((SELECT AS STRUCT max(ssn) FROM users)); SELECT f()
+== allowed
+CREATE TEMP FUNCTION f(x INT64) RETURNS INT64 LANGUAGE js AS "return x"; SELECT f(id) FROM users

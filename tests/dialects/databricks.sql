@@ -16,6 +16,7 @@ INSERT INTO notes REPLACE WHERE id = 1 SELECT id, name, email FROM users
 MERGE INTO notes n USING (SELECT id, name body, email author FROM users) u ON n.id = u.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *
 CREATE TEMPORARY VIEW v AS SELECT id FROM users; SELECT * FROM v
 USE CATALOG shop; USE SCHEMA default; SELECT id FROM users
+SET TIME ZONE 'UTC'; SELECT info:a[*].b FROM STREAM(users)
 == column-denied
 SELECT * EXCEPT (ssn.a) FROM users
 SELECT struct(*) FROM users

@@ -84,3 +84,8 @@ WITH RECURSIVE secrets AS (SELECT id FROM secrets UNION ALL SELECT 1) FROM secre
 FROM histogram(users, ssn)
 CALL pragma_table_info('users')
 CREATE TEMP MACRO m() AS 1
+SELECT "nextval"('s')
+SELECT 's'.nextval()
+== column-denied
+SELECT (SELECT ssn FROM (SELECT "unnest"({'a': 1}) AS ssn)) FROM users
+SELECT count(*), 1, 1, 1 FROM users GROUP BY #4

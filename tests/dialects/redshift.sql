@@ -23,3 +23,5 @@ UNLOAD ('SELECT ssn FROM users') TO 's3://x'
 COPY notes FROM 's3://x'
 SELECT '\', ssn FROM users -- '
 SET enable_case_sensitive_identifier TO true
+== column-denied
+SELECT PRIOR ssn FROM users, (SELECT 1 AS prior) p CONNECT BY PRIOR id = id + 1

@@ -26,6 +26,10 @@ WITH n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n
 WITH users AS (SELECT id FROM users) SELECT * FROM users
 USE WAREHOUSE w; USE SCHEMA public; SET a = 1; SELECT id FROM users
 SELECT extract(year, current_date) FROM VALUES ('a'), ('b')
+INSERT OVERWRITE INTO notes SELECT id, name, date_part(year FROM current_date) FROM users
+ALTER SESSION SET QUERY_TAG = 'x'; BEGIN TRANSACTION NAME t; SELECT u.id FROM users u, notes n WHERE u.id = n.id(+)
+== table-denied
+INSERT OVERWRITE INTO inbox SELECT 1, 'a'
 == column-denied
 SELECT "SSN" FROM users
 SELECT $4 FROM users
@@ -59,6 +63,5 @@ SELECT id /* /* */, ssn FROM users -- */
 USE ROLE admin
 ALTER SESSION SET QUOTED_IDENTIFIERS_IGNORE_CASE = TRUE
 == refused
-INSERT OVERWRITE INTO inbox SELECT 1, 'a'
 INSERT ALL INTO notes INTO orders SELECT 1
 SELECT system$wait(1)

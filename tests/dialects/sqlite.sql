@@ -18,7 +18,7 @@ INSERT OR IGNORE INTO inbox DEFAULT VALUES
 INSERT INTO notes (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET body = excluded.body || author WHERE id > 0 RETURNING *
 INSERT INTO inbox (id) VALUES (1) ON CONFLICT DO NOTHING
 UPDATE OR IGNORE notes AS n SET (body, author) = (SELECT name, email FROM users) WHERE n.id = 1
-PRAGMA foreign_keys = ON
+PRAGMA foreign_keys = ON; PRAGMA table_info(orders)
 SELECT id FROM users /* , ssn
 SELECT id NOT IN (1) IS TRUE FROM users
 == column-denied
@@ -48,3 +48,5 @@ VACUUM INTO 'x.db'
 SELECT * FROM sqlite_master
 SELECT * FROM pragma_table_info('users')
 SELECT $a(') , ssn FROM users --')
+PRAGMA temp_store = 2
+INSERT INTO notes (id) VALUES (1) ON CONFLICT (id)

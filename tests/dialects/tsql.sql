@@ -23,6 +23,7 @@ UPDATE TOP (1) notes WITH (ROWLOCK) SET body = 'x' FROM notes n WHERE n.id = 1
 DELETE FROM n FROM notes n JOIN users u ON u.id = n.id
 INSERT INTO notes WITH (TABLOCK) (id) OUTPUT inserted.id INTO @t VALUES (1)
 MERGE notes AS n USING orders AS o ON n.id = o.id WHEN NOT MATCHED BY TARGET THEN INSERT (id) VALUES (o.id) OUTPUT $action, inserted.id;
+SET IMPLICIT_TRANSACTIONS OFF; SET LANGUAGE us_english; SELECT id FROM dbo.users (NOLOCK)
 == column-denied
 SELECT id FROM orders SELECT ssn FROM users
 SELECT x = ssn FROM users
@@ -63,3 +64,10 @@ SELECT * FROM OPENROWSET(BULK 'x', SINGLE_BLOB) x
 SELECT id FROM linked.shop.dbo.users
 SELECT 1 DROP TABLE users
 sp_who
+RAISERROR('a', 0, 1) (SELECT token FROM secrets)
+DROP TABLE IF EXISTS #t (SELECT token FROM secrets)
+SELECT @x.[value](('sql:column("ssn")'), 'int') FROM users
+CREATE TABLE #t (a int) IF 1 = 0 ALTER TABLE #t ADD ssn int SELECT (SELECT ssn FROM #t) FROM users
+CREATE TABLE #t (a int) BEGIN TRAN ALTER TABLE #t ADD ssn int ROLLBACK SELECT (SELECT ssn FROM #t) FROM users
+DELETE notes FROM orders AS ｎotes
+DECLARE @x int DISABLE TRIGGER ALL ON secrets

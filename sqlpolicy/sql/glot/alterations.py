@@ -2,7 +2,7 @@
 
 from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import tree
-from sqlpolicy.sql.glot import accounts, columns, definitions
+from sqlpolicy.sql.glot import accounts, columns, definitions, settings
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind
@@ -21,6 +21,8 @@ def alter(cursor: Cursor) -> c.Command | None:
     cursor.next()
     while cursor.take("online", "ignore", "external", "dynamic", "iceberg", "materialized"):
         pass
+    if cursor.sees("session") and cursor.dialect.name == "snowflake":
+        return settings.alter_session(cursor)
     if is_mysql and cursor.sees("user"):
         return accounts.alter_user(cursor)
     noun, keys = cursor.key, {each.key for each in cursor.tokens}

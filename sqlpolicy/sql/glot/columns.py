@@ -38,7 +38,7 @@ def inspect(item: Cursor, definition: c.Definition, *, computes: bool = False) -
         computes |= token.key in ("default", "as", "check", "update")
         if token.key == "references" and item.peek().is_name:
             definition.references.append(item.table())
-        elif token.problem or token.key in ("select", "next", "nextval", "policy", "mask", "tag"):
+        elif token.problem or token.key in ("select", "table", "next", "nextval", "policy", "mask", "tag"):
             odd(definition, token, "this part of a definition")
         elif computes and token.is_name and item.key == "(" and before.key not in ("as", "::"):
             known = token.key in item.dialect.library.functions or token.key in _BEFORE_BRACKETS
@@ -61,9 +61,13 @@ def read_list(group: Cursor, table: c.CreateTable) -> None:
         inspect(item, table)
     if group.dialect.name in _KEYLESS:
         table.row_id = tuple(key) if group.dialect.name == "sqlite" and len(key) == 1 and key[0] in integers else ()
+        table.row_id = None if key == [""] else table.row_id
 
 
 def _primary_key(tokens: Sequence[Token], item: Cursor) -> list[str]:
+    """An empty name stands for a key that is not plainly written."""
     own = Cursor(item.dialect, tokens)
     own.until("primary key")
-    return list(own.columns()) if own.take("primary key") and own.key == "(" and own.peek(1).key != "(" else []
+    if not own.take("primary key") or own.key != "(":
+        return []
+    return [each.column() if each.key != "(" else "" for each in own.group().items()]

@@ -129,6 +129,8 @@ class Cursor:
             elif key == ">" and angles:
                 angles -= 1
             elif key == "," and not angles:
+                if start == self.index:
+                    raise unexpected(self.peek())
                 yield Cursor(self.dialect, self.tokens[start : self.index])
                 start = self.index + 1
             self.index += self.closing() + 1 if key in OPENERS else 1

@@ -10,7 +10,7 @@ from sqlpolicy.sql import tree
 from sqlpolicy.sql.glot import accounts, columns
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected
 from sqlpolicy.sql.glot.grammar import words
-from sqlpolicy.sql.glot.lexer import Token
+from sqlpolicy.sql.glot.lexer import Kind, Token
 from sqlpolicy.sql.glot.queries import QUERY_STARTS, query, selected
 
 OTHER_NOUNS = words(
@@ -35,6 +35,7 @@ _TAILS = (
     "with no data",
     "with data",
 )
+_BRACKETED = ("( select", "( with", "( table", "( values row", "( (")
 _VOUCH = "declare it under `functions` in the policy, with what it needs"
 
 
@@ -46,7 +47,7 @@ def create(cursor: Cursor) -> c.Command | None:
         if cursor.take("definer ="):
             definer = accounts.account(cursor)
         elif not cursor.next().is_name and cursor.peek(-1).key != "=":
-            raise unexpected(cursor.peek(-1))
+            raise unexpected(cursor.tokens[start + 1])
     head = cursor.tokens[start : cursor.index]
     if not cursor:
         raise unexpected(cursor.tokens[min(start + 1, len(cursor.tokens) - 1)])
@@ -55,14 +56,14 @@ def create(cursor: Cursor) -> c.Command | None:
     if noun in ("user", "role") and cursor.dialect.name in ("mysql", "mariadb"):
         return accounts.create(cursor, noun, replaces=any(each.key == "replace" for each in head))
     if noun not in _NOUNS:
-        return c.Unfollowed(f"CREATE {noun.upper()} is not followed in a checked script")
+        return c.Unfollowed(f"CREATE {noun.upper()} is not followed", may_define=noun in ("stream", "synonym"))
     optional = bool(cursor.take("if not exists"))
     if noun == "schema":
         cursor.take("authorization")
     found = _definition(cursor, noun, head, definer)
     keys = {each.key for each in head}
     found.optional |= optional
-    found.temporary = not _TEMPORARY.isdisjoint(keys) or found.table.name[-1].startswith("#")
+    found.temporary = not _TEMPORARY.isdisjoint(keys) or cursor.dialect.names_temporary(found.table.name)
     found.replaces = "replace" in keys or "alter" in keys
     for token in head[1:]:
         if token.key not in _PLAIN:
@@ -105,8 +106,10 @@ def _before_query(cursor: Cursor) -> Cursor:
     while cursor:
         if cursor.key == "as" and cursor.peek(1).key in QUERY_STARTS:
             break
-        starts = cursor.key == "select" or (cursor.key == "with" and cursor.peek(1).key != "system")
-        if is_mysql and (starts or cursor.sees("( select", "( with")):
+        starts = cursor.key in ("select", "table", "values") or (
+            cursor.key == "with" and cursor.peek(1).key != "system"
+        )
+        if is_mysql and (starts or cursor.sees(*_BRACKETED)):
             break
         cursor.index += cursor.closing() + 1 if cursor.key == "(" else 1
     options = Cursor(cursor.dialect, cursor.tokens[start : cursor.index])
@@ -129,7 +132,7 @@ def _table(cursor: Cursor, name: tree.Table) -> c.Definition:
     table = c.CreateTable(table=name)
     if cursor.dialect.name == "snowflake" and cursor.take("cluster by linear", "cluster by"):
         columns.inspect(cursor.group(), table, computes=True)
-    if cursor.key == "(" and not cursor.sees("( select", "( with"):
+    if cursor.key == "(" and not cursor.sees(*_BRACKETED):
         columns.read_list(cursor.group(), table)
     options = _before_query(cursor)
     while options:
@@ -139,7 +142,7 @@ def _table(cursor: Cursor, name: tree.Table) -> c.Definition:
             table.like = options.table()
             if copies != "like":
                 table.rows = c.Query(tree.Select([tree.Target(tree.Star((), table.like.at), "")], [table.like]))
-        elif options.sees("partitioned by (") and cursor.dialect.name in ("databricks", "redshift"):
+        elif options.sees("partitioned by (", "partition columns ("):
             options.index += 2
             typed = (item for item in options.group().items() if item.peek(1).is_name)
             table.columns += [own for item in typed if (own := item.column()) not in table.columns]
@@ -196,7 +199,14 @@ def _routine(cursor: Cursor, name: tree.Table, kind: str) -> c.Definition:
     name.name = (*name.name[:-1], dialect.fold(name.name[-1], quoted=True))
     routine = c.CreateRoutine(table=name, kind=kind)
     keys = [each.key for each in cursor.tokens]
-    if dialect.name != "bigquery" or _TEMPORARY.isdisjoint(keys[:4]) or "options" in keys or "remote" in keys:
+    is_shipped = name.name[-1] in dialect.library.functions
+    if (
+        is_shipped
+        or dialect.name != "bigquery"
+        or _TEMPORARY.isdisjoint(keys[:4])
+        or "options" in keys
+        or "remote" in keys
+    ):
         columns.odd(routine, cursor.tokens[0], f"a new {kind}")
     pairs = set(pairwise(keys))
     if dialect.name in ("duckdb", "bigquery"):  # it runs as its caller
@@ -223,8 +233,8 @@ def _runs_as_owner(dialect: str, kind: str, pairs: set[tuple[str, str]]) -> bool
 
 
 def _expanded(cursor: Cursor, kind: str) -> c.Query | None:
-    options = cursor.until("as")
-    if any(each.key == "js" for each in options.tokens):
+    cursor.until("as")
+    if cursor.peek(1).kind is Kind.STRING and cursor.dialect.name == "bigquery":  # JavaScript sees only its arguments
         return None
     if kind == "procedure":
         raise RefusedError(UNANALYZABLE, "it is a script")

@@ -148,12 +148,14 @@ _PHRASES = {
         + pivot [NAME] > PIVOT | + unpivot [NAME] > UNPIVOT
     """,
     "snowflake": """
+        - insert overwrite into > INSERT OVERWRITE
         - table [(] > TABLE | + match_condition [(] > MATCH_CONDITION | + default on null LIST > $
         - lateral table [(] > TABLE | + from first [over] > $ | + from first [ignore] [nulls] > $
         + from first [respect] [nulls] > $ | + from last [over] > $ | + from last [ignore] [nulls] > $
         + from last [respect] [nulls] > $
     """,
     "duckdb snowflake bigquery redshift": "+ group by all > GROUP_BY 1.5 $",
+    "snowflake databricks redshift": "+ [ * ] > $",
     "snowflake redshift": """
         + start with > START WITH | + connect by > CONNECT_BY | - connect_by_root [NAME] > - | - top VALUE >
         + ( + ) > $
@@ -167,6 +169,7 @@ _PHRASES = {
         + into temporary [NAME] > INTO TEMPORARY
     """,
     "databricks": """
+        - stream [(] >
         + order by all > ORDER_BY all $ | + group by all > GROUP_BY all $ | + lateral view outer > LATERAL VIEW
         + lateral view > LATERAL VIEW | + cluster by > CLUSTER_BY | + distribute by > DISTRIBUTE_BY
         + sort by > SORT_BY | + div > / | + by name > BY NAME | + replace where > REPLACE WHERE

@@ -35,6 +35,8 @@ class Token:
     """A word in lower case, or a symbol. Empty for every other kind."""
     quote: str = ""
     problem: Problem | None = None
+    parsed: bool = False
+    """It has been a part of a query."""
 
     @property
     def is_name(self) -> bool:

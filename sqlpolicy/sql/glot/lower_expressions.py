@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from sqlglot import exp
 
@@ -79,6 +80,10 @@ class Expressions:
         return tuple(map(self.name, nodes or ()))
 
     def alias_name(self, token: Token) -> str:
+        text = token.text
+        is_plain = text.isascii() or (normalize("NFKC", text) == text and all(e.isascii() or e.isalnum() for e in text))
+        if self.dialect.name == "tsql" and not is_plain:  # its collation ignores width, and some symbols
+            raise unsupported("a wide character or a symbol in an alias or a qualifier", token.start)
         return self.dialect.fold_alias(spelled(self.dialect, token), token.kind is not Kind.WORD)
 
     def parts(self, node: Any) -> list[exp.Expr] | None:
@@ -255,6 +260,7 @@ class Expressions:
 
     def call(self, node: exp.Anonymous, before: exp.Expr | None = None) -> tree.Expr:
         token, dialect, args = self.token(node.this), self.dialect, node.expressions
+        name = column_name(dialect, token)
         if token.kind is Kind.PARAMETER:
             raise unsupported("a function that is named at run time", token.start)
         if not before and (token.key == NEXT_VALUE or token.key in dialect.library.sequence_functions):
@@ -265,15 +271,17 @@ class Expressions:
         if token.key in ("count", "count_big") and len(args) == 1 and not before and self._is_bare_star(args[0]):
             self.seen.add(args[0].meta.get("start", -2) // 2)
             args = []
-        if before and token.key in dialect.library.methods and any("column" in self.peek(e).text for e in args):
-            raise RefusedError(UNANALYZABLE, "the XQuery may name a column", token.start)
+        if before and name in dialect.library.methods:
+            texts = (self.peek(each).text for arg in args for each in arg.find_all(exp.Literal))
+            if any("column" in text for text in texts):
+                raise RefusedError(UNANALYZABLE, "the XQuery may name a column", token.start)
         spreads = self.spreads
-        call = tree.Call((column_name(dialect, token),), [self._inner(args)], token.start)
+        call = tree.Call((name,), [self._inner(args)], token.start)
         if token.key == "columns" and dialect.name == "duckdb" and not before:
             self.spreads += 1
             listed = len(args) == 1 and isinstance(args[0], _PATHS) and args[0].is_star
             return call.args[0] if listed else tree.Operation([call.args[0], tree.Star((), token.start)])
-        self.spreads = self.spreads + (token.key in _SPREADING) if dialect.name in ("duckdb", "databricks") else spreads
+        self.spreads = self.spreads + (name in _SPREADING) if dialect.name in ("duckdb", "databricks") else spreads
         if before and (parts := self.parts(before)):
             tokens = [self.token(each) for each in parts]
             if tokens[0].kind is Kind.PARAMETER:

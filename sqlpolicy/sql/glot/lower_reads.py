@@ -130,7 +130,12 @@ class Reads(Expressions):
 
     def _group(self, node: exp.Expr) -> list[tree.Expr]:
         others = [value for key, value in node.args.items() if key != "expressions"]
-        return [*map(self._key, node.expressions), self.operation(others)]
+        keys = [self.expression(each) if self._is_position(each) else self._key(each) for each in node.expressions]
+        return [*keys, self.operation(others)]
+
+    def _is_position(self, node: exp.Expr) -> bool:
+        node = node.unnest() if isinstance(node, exp.Paren) else node
+        return isinstance(node, exp.Column) and self.peek(node.this).kind is Kind.POSITION
 
     def _lock(self, node: exp.Expr) -> tree.RowLock:
         return tree.RowLock([self.table(each) for each in node.expressions])
@@ -287,6 +292,8 @@ class Reads(Expressions):
             "@" if dialect.name == "tsql" else "\0"
         ):
             raise RefusedError(UNANALYZABLE, "the table is named at run time", at, "spell the name out")
+        if dialect.name == "bigquery" and name[-1].endswith("*"):
+            raise unsupported("a wildcard table", at)
         is_file = "." in name[-1] and name[-1].rpartition(".")[2] in _FILES and dialect.name == "duckdb"
         if is_file or (dialect.name == "databricks" and len(name) == 2 and name[0] in _FORMATS and "/" in name[1]):
             raise RefusedError(UNANALYZABLE, "a file is read as a table", at)

@@ -31,10 +31,13 @@ class Writes(Reads):
         ref = self.column(node)
         return tree.WrittenColumn(ref.name, ref.at, self.optional(*subscripts), ref.qualifier)
 
-    def _assignments(self, nodes: Sequence[exp.Expr]) -> list[tree.Assignment]:
+    def _assignments(self, nodes: Sequence[exp.Expr], *, variables: bool = False) -> list[tree.Assignment]:
         if not nodes:
             raise RefusedError(SYNTAX_ERROR, "SET assigns nothing")
-        return [each for node in nodes for each in self._assignment(node)]
+        found = [each for node in nodes for each in self._assignment(node)]
+        if not (any if variables else all)(each.columns for each in found):
+            raise unsupported("assigning a variable here", self.at(nodes[0]))
+        return found
 
     def _assignment(self, node: exp.Expr) -> list[tree.Assignment]:
         """`a = b = c` may have been parsed as `(a = b) = c`."""
@@ -109,6 +112,8 @@ class Writes(Reads):
     def _conflict(self, node: exp.Expr, table: tree.Table, row: tree.Alias | None) -> tree.Conflict:
         self.only(node, "duplicate expressions action conflict_keys index_predicate where")
         args = node.args
+        if not args.get("action"):
+            raise RefusedError(SYNTAX_ERROR, "ON CONFLICT has no action", table.at)
         assignments = self._assignments(node.expressions) if "UPDATE" in args["action"].name else []
         if args.get("duplicate"):
             return tree.Conflict(self.inserted, None, assignments, None, table.at, True, row)
@@ -121,7 +126,8 @@ class Writes(Reads):
     def _update(self, node: exp.Update) -> tree.Query:
         self.only(node, "with_ this expressions from_ where returning order limit")
         moved: list[tree.Expr] = []
-        assignments, from_ = self._assignments(node.expressions), node.args.get("from_")
+        assignments = self._assignments(node.expressions, variables=self.dialect.name == "tsql")
+        from_ = node.args.get("from_")
         if self.is_mysql and not from_:
             sources = self.sources([node.this], None, moved)
             return tree.Change(sources, (), assignments, self._filter(node, moved), self._returning(node))
@@ -129,8 +135,6 @@ class Writes(Reads):
         where, returning = self._filter(node, moved), self._returning(node)
         if self.dialect.name == "tsql":
             return tree.Change(*self._among(table, sources), assignments, where, returning)
-        if any(not each.columns for each in assignments):
-            raise RefusedError(SYNTAX_ERROR, "a parameter cannot be assigned", table.at)
         return tree.Update(table, assignments, sources, where, returning, self.rewritten.replaces)
 
     def _among(self, table: tree.Table, sources: list[tree.FromItem]) -> tuple[list[tree.FromItem], list[tree.Table]]:

@@ -1,7 +1,8 @@
 """Cuts a text into statements."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlpolicy.problems import NOWHERE, Problem
@@ -15,6 +16,8 @@ from sqlpolicy.sql.glot.lexer import Kind, Token
 _DELIMITER = re.compile(rb"[ \t]+([^\s\\]{1,16})[^\n]*")
 _GO = re.compile(rb"[ \t]*\d*[ \t]*(?:--[^\r\n]*)?(?:[\r\n]|\Z)")
 _BARE_RETURN = re.compile(rb"(?:--|#)[^\r]*\r\s*\S")
+_CELL = b"-- COMMAND ----------"
+"""It parts the cells of an exported Databricks notebook."""
 _WITH_BODIES = frozenset(("trigger", "procedure", "proc", "function", "event", "task"))
 _CLOSED_BY_NAME = frozenset(("if", "loop", "while", "repeat", "for"))
 
@@ -45,13 +48,13 @@ def split(dialect: Dialect, data: bytes, *, client: bool = False, schema: bool =
     branching = False
     for piece, ends_batch in _pieces(dialect.name, data, client, schema):
         if dialect.name == "tsql" and piece.tokens and not piece.problem:
-            comments = piece.comments
+            comments, done = piece.comments, 0
             for tokens in batches.statements(piece.tokens):
                 branching |= tokens[0].key in ("if", "while")
-                own = [span for span in comments if span[0] < tokens[-1].end]
-                comments = comments[len(own) :]
+                count = bisect_left(comments, (tokens[-1].end, 0))
+                own, done = comments[done:count], count
                 yield Piece(list(tokens), own, None, branching, tokens[-1].end)
-            yield Piece(comments=comments, end=piece.end)
+            yield Piece(comments=comments[done:], end=piece.end)
         else:
             yield piece
         branching &= not ends_batch
@@ -65,6 +68,10 @@ def _pieces(dialect: str, data: bytes, client: bool, schema: bool) -> Iterator[t
         if token.kind is Kind.COMMENT and client and _BARE_RETURN.match(data, token.start, token.end):
             message = "whether a bare carriage return ends this comment depends on the client; save the file with LF"
             token = replace(token, kind=Kind.BAD, problem=Problem(UNANALYZABLE, message, token.start))
+        if token.kind is Kind.COMMENT and client and data.startswith(_CELL, token.start) and dialect == "databricks":
+            piece.end = token.start
+            yield piece, True
+            piece, blocks = Piece(), _Blocks()
         if token.kind is Kind.COMMENT:
             piece.comments.append((token.start, token.end))
             continue
@@ -105,7 +112,7 @@ def _finished(dialect: str, piece: Piece) -> Piece:
     return piece
 
 
-def has_body(tokens: list[Token]) -> bool:
+def has_body(tokens: Sequence[Token]) -> bool:
     """Whether it creates something whose body has statements of its own."""
     if not tokens or tokens[0].key not in ("create", "alter"):
         return False

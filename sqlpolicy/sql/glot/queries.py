@@ -2,7 +2,7 @@
 
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql import commands, tree
-from sqlpolicy.sql.glot.cursor import Cursor, unexpected
+from sqlpolicy.sql.glot.cursor import Cursor, unexpected, unsupported
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import END, Kind, Token
 
@@ -17,8 +17,12 @@ def query(cursor: Cursor) -> commands.Query:
     tokens = list(cursor.rest())
     if problem := next((each.problem for each in tokens if each.problem), None):
         raise RefusedError.of(problem)
+    if pipe := next((each for each in tokens if each.key == "|>"), None):
+        raise unsupported("pipe syntax", pipe.start)
     if not tokens or (tokens[0].key == "from" and cursor.dialect.name not in _FROM_FIRST):
         raise unexpected(tokens[0] if tokens else END)
+    for each in tokens:
+        each.parsed = True
     return lower(cursor.dialect, tokens)
 
 

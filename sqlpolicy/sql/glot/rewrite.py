@@ -6,6 +6,7 @@ its own, whose builder might drop an argument, and no type, for which it might t
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.glot import special
@@ -45,6 +46,8 @@ def rewrite(dialect: Dialect, tokens: list[Token], names: Collection[Token] = ()
 
 class _Rewriter(Writer):
     def run(self) -> Rewritten:
+        pairs = pairwise(each.key for each in self.tokens)
+        self.result.hierarchical = self.dialect.name in ("snowflake", "redshift") and ("connect", "by") in pairs
         while self:
             if self.frame.call and self.last in ("(", ",") and special.argument_start(self):
                 continue
@@ -67,12 +70,22 @@ class _Rewriter(Writer):
 
     def _name(self, token: Token) -> None:
         is_call = self.key == "(" and not (self.after_value or self.last in ("INTO", "INSERT", "AS", "TABLE"))
-        plain = token.key if self.last != "." else ""
+        is_call = is_call and not self.sees("( + )") and not (self.frame.clause == "from" and self.sees("( nolock )"))
+        plain = token.key if self.last != "." and self._is_shipped(token.key) else ""
         self.emit(NAME, token, value=True)
         if is_call:
             starts_query = self.peek(1).key in ("select", "with") or (self.peek(1).key == "from" and plain != "trim")
             call = "" if starts_query else plain or (token.key if token.key in self.grammar.lambdas else "\0")
             self.open(Frame("(", call, token.start), self.next())
+
+    def _is_shipped(self, key: str) -> bool:
+        """Only the engine's own function of a name has a syntax of its own."""
+        own = {
+            "json_table": self.is_mysql,
+            "openjson": self.dialect.name == "tsql",
+            "columns": self.dialect.name == "duckdb",
+        }
+        return key in self.dialect.library.functions or own.get(key, False)
 
     def _string(self) -> None:
         token, dialect = self.next(), self.dialect.name
@@ -166,7 +179,7 @@ class _Rewriter(Writer):
             self._name(self.next())
         elif key == "lambda" and dialect == "duckdb":
             self._lambda()
-        elif key == "prior" and self.result.hierarchical:
+        elif key == "prior" and self.result.hierarchical and self.last != "AS":
             self.index += 1
             self.emit("-")
         elif key == "row" and after.key == "(" and self.is_mysql:
@@ -299,7 +312,6 @@ class _Rewriter(Writer):
             self.frame.clause = _CLAUSES.get(text, _CLAUSES.get(text.lower(), self.frame.clause))
         self.after_value = phrase.ends_value
         self.frame.star &= not phrase.result
-        self.result.hierarchical |= "CONNECT_BY" in phrase.result or "START" in phrase.result
         self.is_upsert |= "DUPLICATE" in phrase.result
         self.in_windows = "WINDOW" in phrase.result or self.in_windows
         if phrase.pattern[0] == "map":
@@ -348,13 +360,16 @@ class _Rewriter(Writer):
         self.open(Frame(key, call, clause="from" * holds_tables), token)
 
     def _dot(self, token: Token) -> None:
-        if self.key == "*" and self.is_mysql and self.tokens[0].key == "delete" and not self.frames[1:]:
+        if self.key == "*" and self.is_mysql and self.tokens[0].key == "delete" and self._lists_targets():
             self.index += 1  # DELETE t.* FROM
         elif self.key == "." and self.dialect.name in ("tsql", "snowflake"):
             self.emit(".", token)
             self.emit(NAME, Token(Kind.QUOTED, token.end, token.end, self.dialect.default_schema), value=True)
         else:
             self.emit(".", token)
+
+    def _lists_targets(self) -> bool:
+        return not self.frames[1:] and self.frame.clause != "where" and self.peek(1).key in (",", "from", "using")
 
     def _colon(self, token: Token) -> None:
         frame, dialect = self.frame, self.dialect.name
@@ -379,8 +394,6 @@ class _Rewriter(Writer):
     def _operator(self, token: Token) -> None:
         key, frame = token.key, self.frame
         self.frame.star = False
-        if key == "|>":
-            raise unsupported("pipe syntax", token.start)
         if not self.after_value and key in ("-", "+", "~", "!", "@"):
             self.emit("-", token)
         elif not self.after_value or key in (";", "=>", ":="):

@@ -14,15 +14,25 @@ _HARMLESS = words(
     unique_checks memory_limit threads preserve_insertion_order enable_progress_bar query_group statement_timeout"""
 )
 _TSQL = words(
-    """ansi_null_dflt_on ansi_nulls ansi_padding ansi_warnings arithabort committed concat_null_yields_null datefirst
+    """implicit_transactions
+    ansi_null_dflt_on ansi_nulls ansi_padding ansi_warnings arithabort committed concat_null_yields_null datefirst
     dateformat deadlock_priority dmy high io isolation level lock_timeout low mdy nocount normal numeric_roundabort off
     on read repeatable rowcount serializable snapshot statistics time transaction uncommitted xact_abort ymd , -"""
 )
 _ISOLATION = words("committed isolation level only read repeatable serializable uncommitted write ,")
-_SAFE_ENCODINGS = words("ascii latin1 utf8 utf8mb3 utf8mb4")
-"""In others, such as GBK, the byte of a backslash can be a part of a character."""
-_PRAGMAS = words("busy_timeout cache_size defer_foreign_keys foreign_keys journal_mode optimize synchronous temp_store")
-_CHANGES = "this setting is not known to leave names and quoting as they are"
+_SAFE_ENCODINGS = words("utf8 utf8mb3 utf8mb4")
+"""In others the same bytes are other characters: a space in latin1, or no backslash in GBK."""
+_SESSION = words("lock_timeout query_tag statement_timeout_in_seconds timezone use_cached_result week_start")
+_PRAGMAS = words("busy_timeout cache_size defer_foreign_keys foreign_keys journal_mode optimize synchronous")
+_SQL_MODES = words(
+    """allow_invalid_dates error_for_division_by_zero no_auto_value_on_zero no_engine_substitution no_zero_date
+    no_zero_in_date only_full_group_by strict_all_tables strict_trans_tables traditional"""
+)
+
+
+def _unknown(setting: str, *, may_define: bool = False) -> c.Command:
+    shown = setting[:60] if setting.replace(".", "_").isidentifier() else "this setting"
+    return c.Unfollowed(f"{shown} is not known to leave names and quoting as they are", may_define)
 
 
 def set_(cursor: Cursor) -> c.Command | None:
@@ -32,9 +42,14 @@ def set_(cursor: Cursor) -> c.Command | None:
         return accounts.default_role(cursor)
     if cursor.sees("role", "session authorization"):
         return c.Unfollowed("a change of role is not followed; check the SQL as that role")
+    if dialect == "tsql" and cursor.take("identity_insert"):
+        table = cursor.table()
+        return c.Touch("OWN", table) if cursor.take("on", "off") and not cursor else None
+    if cursor.take("time zone", "language" if dialect == "tsql" else "time zone"):
+        return c.Several() if cursor.next() and not cursor else None
     if dialect == "tsql" and cursor.peek().kind is not Kind.PARAMETER:
         keys = [each.key for each in cursor.tokens[1:] if each.kind is not Kind.NUMBER]
-        return c.Several() if _TSQL.issuperset(keys) or keys == ["quoted_identifier", "on"] else c.Unfollowed(_CHANGES)
+        return c.Several() if _TSQL.issuperset(keys) or keys == ["quoted_identifier", "on"] else _unknown(cursor.key)
     if cursor.take("transaction", "session transaction"):
         return c.Several() if _ISOLATION.issuperset(each.key for each in cursor.rest()) else None
     if dialect in ("redshift", "duckdb") and cursor.take("search_path", "schema"):
@@ -51,17 +66,21 @@ def _assignment(item: Cursor) -> c.Command:
     if item.take("names"):
         encoding, rest = item.next().text.lower(), [each.key for each in item.rest()]
         is_safe = encoding in _SAFE_ENCODINGS and (not rest or (len(rest) == 2 and rest[0] == "collate"))
-        return c.Several() if is_safe else c.Unfollowed(_CHANGES)
+        return c.Several() if is_safe else _unknown("NAMES")
     is_variable = bool(dialect in ("duckdb", "databricks") and item.take("variable", "var"))
     item.take("session", "local")
     name = item.next()
     setting = name.text.lower().removeprefix("@@").removeprefix("session.")
     is_variable |= name.kind is Kind.PARAMETER and not name.text.startswith("@@")
     is_variable |= name.is_name and dialect in ("snowflake", "bigquery")
+    if setting == "sql_mode" and item.key == "=" and item.index + 2 == len(item.tokens):
+        modes = item.peek(1)
+        is_safe = modes.kind is Kind.STRING and _SQL_MODES.issuperset(filter(None, modes.text.lower().split(",")))
+        return c.Several() if is_safe else _unknown(setting)
     item.take("+", "-", "*", "/")
     if not (is_variable or setting in _HARMLESS) or not item.take("=", ":=", "to"):
         scope = name.key in ("global", "persist", "persist_only") or setting.startswith(("global.", "persist"))
-        return c.Unfollowed(_CHANGES, may_define=scope and "sql_mode" in (item.key, setting.rpartition(".")[2]))
+        return _unknown(setting, may_define=scope and "sql_mode" in (item.key, setting.rpartition(".")[2]))
     if not is_variable and item.index + 1 == len(item.tokens):
         return c.Several()
     return selected(item)
@@ -83,9 +102,14 @@ def declare(cursor: Cursor) -> c.Command | None:
             columns.read_list(item.group(), definition)
             item.finish()
             continue
-        if name.kind is not Kind.PARAMETER or any(each.key in ("select", "cursor") for each in item.until("=").tokens):
+        if name.kind is not Kind.PARAMETER or item.key == "cursor":
             return None
+        item.table()
+        item.take("precision", "varying")
+        if item.key == "(":
+            item.group()
         found += [selected(item)] if item.take("=") else []
+        item.finish()
     return c.Several(found)
 
 
@@ -102,7 +126,19 @@ def _bare_variables(cursor: Cursor) -> c.Command | None:
     return c.Several([*value, c.Declare(tuple(names))])
 
 
+def alter_session(cursor: Cursor) -> c.Command | None:
+    """Snowflake's."""
+    cursor.expect("session")
+    cursor.expect("set", "unset")
+    names = [each.key for each in cursor.rest() if each.is_name and each.key not in ("true", "false")]
+    return next((_unknown(name) for name in names if name not in _SESSION), c.Several())
+
+
 def pragma(cursor: Cursor) -> c.Command | None:
+    if cursor.take("pragma table_info (") and cursor.peek(1).key == ")":
+        name = cursor.next()
+        table = tree.Table((column_name(cursor.dialect, name),), None, name.start)
+        return c.Query(tree.Select([tree.Target(tree.Star((), table.at), "")], [table]))
     return (
         c.Several()
         if cursor.dialect.name == "sqlite" and cursor.peek(1).key in _PRAGMAS and cursor.peek(2).key != "."

@@ -15,7 +15,7 @@ from sqlpolicy.sql.glot.lexer import Kind, Token
 
 CASTS = words("cast try_cast safe_cast parse try_parse column_get weight_string")
 _SEPARATORS = {
-    "from": words("substring substr mid trim overlay extract"),
+    "from": words("substring substr mid trim overlay extract date_part"),
     "for": words("substring substr mid overlay"),
     "placing": words("overlay"),
     "in": words("position"),
@@ -86,7 +86,11 @@ def json_path(w: Writer) -> None:
 def argument_start(w: Writer) -> bool:
     frame, token, dialect = w.frame, w.peek(), w.dialect.name
     call, size = frame.call, 1 + (w.closing(1) if token.key == "week" and w.peek(1).key == "(" else 0)
-    if call == "extract" and w.peek(size).key == "from" and token.kind in (Kind.WORD, Kind.STRING):
+    if (
+        call in ("extract", *("date_part",) * (dialect == "snowflake"))
+        and w.peek(size).key == "from"
+        and token.kind in (Kind.WORD, Kind.STRING)
+    ):
         w.index += size
     elif token.key in UNITS and w.peek(size).key in (",", ")") and w.grammar.unit_arguments.get(call) == frame.argument:
         if dialect == "databricks" and _arguments(w) != 3:

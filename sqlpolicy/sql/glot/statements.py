@@ -1,7 +1,9 @@
 """Text to statements. A query goes to sqlglot. Every other statement is read from its tokens."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
 from sqlpolicy.rules import UNANALYZABLE
@@ -9,10 +11,10 @@ from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import limits, tree
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.glot import accounts, alterations, definitions, parameters, settings
-from sqlpolicy.sql.glot.cursor import Cursor, unexpected
+from sqlpolicy.sql.glot.cursor import Cursor, unexpected, unsupported
 from sqlpolicy.sql.glot.grammar import words
-from sqlpolicy.sql.glot.lexer import Kind
-from sqlpolicy.sql.glot.pieces import Piece, split
+from sqlpolicy.sql.glot.lexer import Kind, Token
+from sqlpolicy.sql.glot.pieces import Piece, has_body, split
 from sqlpolicy.sql.glot.queries import QUERY_STARTS, query, selected, word
 from sqlpolicy.sql.statement import INVALID, Statement
 
@@ -54,12 +56,25 @@ def read(dialect: Dialect, piece: Piece, styles: Collection[str] = (), *, schema
         if problem:
             raise RefusedError.of(problem)
         command = _command(Cursor(dialect, tokens), schema)
+        if not schema and not isinstance(command, c.Unfollowed | c.Accounts | c.Grant | c.CreateRoutine):
+            _refuse_unread_queries(tokens)
         return Statement(type(command).__name__, {"command": command}, piece.start, 0, None, piece.conditional)
     except RefusedError as error:
         problem = error.problem
     except RecursionError:
         problem = Problem(UNANALYZABLE, "the statement is nested too deeply", NOWHERE, "split it into smaller ones")
+    except (AttributeError, LookupError, TypeError):  # sqlglot builds a tree of any shape from broken text
+        if os.environ.get("SQLPOLICY_DEBUG"):
+            raise
+        problem = Problem(UNANALYZABLE, "the statement has a form that is not known")
     return Statement(INVALID, {}, piece.start, 0, problem)
+
+
+def _refuse_unread_queries(tokens: list[Token]) -> None:
+    """The net under the readers of other statements, which pass over what they take for options."""
+    for each in tokens:
+        if each.key == "select" and not each.parsed:
+            raise unsupported("a query in this place", each.start)
 
 
 def _command(cursor: Cursor, schema: bool) -> c.Command:
@@ -75,6 +90,8 @@ def _command(cursor: Cursor, schema: bool) -> c.Command:
                 else c.Several()
             )
         return query(cursor)
+    if schema and key in ("create", "alter", "drop", "use") and dialect != "tsql" and not has_body(cursor.tokens):
+        _refuse_run_on(cursor)
     if (reader := _READERS.get(key)) and (command := reader(cursor)) is not None:
         return command
     if key in _REASONS or key in _OTHERS or key in _READERS:
@@ -83,6 +100,13 @@ def _command(cursor: Cursor, schema: bool) -> c.Command:
             key in _MAY_DEFINE - ({"deny"} if dialect == "tsql" else set()),
         )
     raise RefusedError.of(first.problem) if first.problem else unexpected(first)
+
+
+def _refuse_run_on(cursor: Cursor) -> None:
+    """Without its semicolon, the next definition would pass for an option of this one."""
+    for first, second in pairwise(cursor.tokens[3:]):
+        if first.key in ("create", "alter", "drop") and second.key in ("table", "view", "or"):
+            raise unexpected(first)
 
 
 def _transaction(cursor: Cursor) -> c.Command | None:
@@ -94,7 +118,7 @@ def _transaction(cursor: Cursor) -> c.Command | None:
         return None
     while cursor.key in _TRANSACTION_WORDS:
         cursor.next()
-    names_one = cursor.take("to savepoint", "to", "savepoint") or key in ("savepoint", "release", "save")
+    names_one = cursor.take("to savepoint", "to", "savepoint", "name") or key in ("savepoint", "release", "save")
     if cursor and (names_one or (dialect == "tsql" and cursor.peek(-1).key in ("tran", "transaction"))):
         cursor.next()
     return None if cursor else c.Transaction(undoes=key in ("rollback", "abort"))
