@@ -25,7 +25,7 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
     rows: list[list[Output]] = [[]]
     sources: Sequence[Source] = ()
     if isinstance(node.rows, tree.Values) and not node.rows.order and not node.rows.clauses:
-        rows = [_row(r, row, Scope(outer)) for row in node.rows.rows]
+        rows = _values(r, node.rows, target, outer)
     elif node.rows:
         result = r.query(node.rows, outer)
         rows, sources = [result.columns], result.sources
@@ -48,6 +48,16 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
             r.needs += [replace(need, privilege=privilege, how=How.RETURNING) for need in returned]
         r.needs += [replace(need, privilege="SELECT", how=How.RETURNING) for need in inserted if named]
     return result
+
+
+def _values(r: Resolver, node: tree.Values, target: Source, outer: Scope) -> list[list[Output]]:
+    if not (r.catalog.dialect.writing.values_see_target and target.relation):
+        return [_row(r, row, Scope(outer)) for row in node.rows]
+    own, start = replace(target.relation), len(r.needs)  # a copy, to tell it from the same table in a subquery
+    scope = Scope(outer, [Source(target.name, target.at, own.columns, own)])
+    rows = [_row(r, row, scope) for row in node.rows]
+    r.needs += [replace(need, privilege="INSERT") for need in r.needs[start:] if need.target is own]
+    return rows
 
 
 def _target(r: Resolver, table: tree.Table, outer: Scope) -> Source:
@@ -301,7 +311,7 @@ def finish(r: Resolver, returning: tree.Returning | None, target: Source, scope:
     """Resolve RETURNING. If the statement has read its own table since `start`, that is a SELECT on it."""
     found: list[Output] = []
     if returning:
-        sources = list(scope.sources)
+        sources = list(scope.sources) if r.catalog.dialect.writing.returning_sees_from else [target]
         has_versions = r.catalog.version >= 18 or returning.old
         for chosen, usual in ((returning.old, "old"), (returning.new, "new")) if has_versions else ():
             taken = usual in (returning.old, returning.new) or columns.find_source(r, (usual,), scope, target.at)

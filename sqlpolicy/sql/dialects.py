@@ -88,7 +88,12 @@ def _mysql_family(name: str, title: str, **traits: Any) -> Dialect:
 
 def _mariadb() -> Dialect:
     writing = Writing(
-        fills_all_columns=True, upsert_reads=True, returning_inserts=True, locks_need_update=False, writes_ctes=True
+        fills_all_columns=True,
+        upsert_reads=True,
+        values_see_target=True,
+        returning_inserts=True,
+        locks_need_update=False,
+        writes_ctes=True,
     )
     return _mysql_family("mariadb", "MariaDB", writing=writing)
 
@@ -126,7 +131,7 @@ def _sqlite() -> Dialect:
             orders_by_branches=True,
             row_ids=frozenset(("rowid", "oid", "_rowid_")),
         ),
-        writing=Writing(fills_all_columns=True),
+        writing=Writing(fills_all_columns=True, returning_sees_from=False),
     )
 
 

@@ -67,6 +67,9 @@ class Writing:
     """ON DUPLICATE KEY UPDATE also needs SELECT on what it assigns, and UPDATE on what it inserts."""
     returning_inserts: bool = False
     """INSERT ... RETURNING also needs SELECT on what it inserts, and INSERT on what it returns."""
+    values_see_target: bool = False
+    """The VALUES of an INSERT may name its table's columns. MySQL asks for SELECT on them, and MariaDB for INSERT."""
+    returning_sees_from: bool = True
     locks_need_update: bool = True
     writes_ctes: bool = False
     """A CTE's name as the table of a write does not mean the real table."""

@@ -50,3 +50,5 @@ SELECT * FROM pragma_table_info('users')
 SELECT $a(') , ssn FROM users --')
 PRAGMA temp_store = 2
 INSERT INTO notes (id) VALUES (1) ON CONFLICT (id)
+== allowed
+UPDATE notes SET body = name FROM users RETURNING id

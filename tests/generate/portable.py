@@ -320,7 +320,12 @@ class Generator:
         tokens = [*verb, "into", Name(table, True), *(["(", *listed([Name(e)] for e in chosen), ")"] if chosen else [])]
         if self.chance(0.5):
             return [*tokens, *self.select(Scope(), 1, width)[0]]
-        tokens += ["values", "(", *listed(self.value(Scope(), 2) for _ in range(width)), ")"]
+        tokens += [
+            "values",
+            "(",
+            *listed(self.value(scope if self.chance(0.2, *MYSQL) else Scope(), 2) for _ in range(width)),
+            ")",
+        ]
         if verb == ["insert"] and self.chance(0.3, *MYSQL):
             tokens += ["on", "duplicate", "key", "update", *self.assignments(columns, scope)]
             tokens += ["+", "values(", Name(self.rng.choice(columns)), ")"] * self.chance(0.4)
