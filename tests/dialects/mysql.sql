@@ -127,5 +127,5 @@ INSERT INTO notes (id) VALUES (1) ON DUPLICATE KEY UPDATE @a = 1
 ALTER TABLE users ADD a int,, ADD b int
 == allowed
 INSERT INTO notes (id, body) VALUES (1, id + 1)
-== table-denied
+== column-denied
 INSERT INTO inbox (id) VALUES ((SELECT 1 FROM notes GROUP BY id HAVING body > 1))
