@@ -25,7 +25,7 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
     rows: list[list[Output]] = [[]]
     sources: Sequence[Source] = ()
     if isinstance(node.rows, tree.Values) and not node.rows.order and not node.rows.clauses:
-        rows = _values(r, node.rows, target, outer)
+        rows = _values(r, node.rows, target, outer, ("INSERT", "UPDATE") if node.conflict else ("INSERT",))
     elif node.rows:
         result = r.query(node.rows, outer)
         rows, sources = [result.columns], result.sources
@@ -50,13 +50,13 @@ def insert(r: Resolver, node: tree.Insert, outer: Scope) -> Result:
     return result
 
 
-def _values(r: Resolver, node: tree.Values, target: Source, outer: Scope) -> list[list[Output]]:
+def _values(r: Resolver, node: tree.Values, target: Source, outer: Scope, also: tree.Name) -> list[list[Output]]:
     if not (r.catalog.dialect.writing.values_see_target and target.relation):
         return [_row(r, row, Scope(outer)) for row in node.rows]
     own, start = replace(target.relation), len(r.needs)  # a copy, to tell it from the same table in a subquery
     scope = Scope(outer, [Source(target.name, target.at, own.columns, own)])
     rows = [_row(r, row, scope) for row in node.rows]
-    r.needs += [replace(need, privilege="INSERT") for need in r.needs[start:] if need.target is own]
+    r.needs += [replace(need, privilege=each) for need in r.needs[start:] if need.target is own for each in also]
     return rows
 
 
