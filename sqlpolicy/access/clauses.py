@@ -66,7 +66,7 @@ class Clauses:
                 for each in source.columns
                 if each.name == node.name
             ]
-            if len(rivals) != 1:
+            if len(rivals) > 1:
                 return
         self.resolve(node, self.r.scoping.group)
 

@@ -165,6 +165,7 @@ def _duckdb() -> Dialect:
             having=FIRST,
             qualify=LAST,
             order=LAST,
+            having_looks_out=True,
             on_sees_left=True,
             repeats=True,
             fields=True,

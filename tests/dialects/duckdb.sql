@@ -89,3 +89,5 @@ SELECT 's'.nextval()
 == column-denied
 SELECT (SELECT ssn FROM (SELECT "unnest"({'a': 1}) AS ssn)) FROM users
 SELECT count(*), 1, 1, 1 FROM users GROUP BY #4
+SELECT (SELECT 1 FROM (SELECT 1 AS a, 2 AS ssn) GROUP BY a HAVING ssn > 1) FROM users
+SELECT 1 AS u FROM users u GROUP BY u
