@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlpolicy.access import meanings
+from sqlpolicy.access import columns, meanings
 from sqlpolicy.access.expressions import outputs
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import Output, Scope, Source
@@ -57,16 +57,13 @@ class Clauses:
         return type(node) is tree.ColumnRef and not node.qualifier and node.name in self.names
 
     def group_key(self, node: tree.Expr) -> None:
-        """The select list settles which of several input columns is meant."""
-        if isinstance(node, tree.ColumnRef) and self.is_output(node) and self.r.scoping.having is Sight.FIRST:
-            rivals = [
-                each
-                for source in self.scope.sources
-                if source.bare
-                for each in source.columns
-                if each.name == node.name
-            ]
+        """The select list settles which of several input columns is meant, but MySQL asks for them all."""
+        if isinstance(node, tree.ColumnRef) and self.is_output(node) and self.r.scoping.having_looks_out:
+            sources = (source for source in self.scope.sources if source.bare)
+            rivals = [(source, each) for source in sources for each in source.columns if each.name == node.name]
             if len(rivals) > 1:
+                for source, each in rivals:
+                    columns.read(self.r, source, each, node.at)
                 return
         self.resolve(node, self.r.scoping.group)
 

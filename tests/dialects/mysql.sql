@@ -129,3 +129,5 @@ ALTER TABLE users ADD a int,, ADD b int
 INSERT INTO notes (id, body) VALUES (1, id + 1)
 == column-denied
 INSERT INTO inbox (id) VALUES ((SELECT 1 FROM notes GROUP BY id HAVING body > 1))
+== column-denied in mysql
+SELECT 1 AS ssn FROM users a, users b GROUP BY ssn
