@@ -24,6 +24,12 @@ inputs:
   fail-on-errors:
     description: With false, findings do not fail the step. A check that cannot be made still does.
     default: "true"
+  diff-base:
+    description: The commit whose policy the summary compares with. By default a pull request's base. Empty for none.
+    default: ${{ github.event.pull_request.base.sha }}
+  fail-on-widen:
+    description: With true, the step fails if a role gains access against diff-base, or if that cannot be told.
+    default: "false"
   python:
     description: The Python, 3.10 or later, to install sqlpolicy with.
     default: python3
@@ -58,6 +64,8 @@ runs:
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
         INPUT_FAIL_ON_ERRORS: ${{ inputs.fail-on-errors }}
+        INPUT_DIFF_BASE: ${{ inputs.diff-base }}
+        INPUT_FAIL_ON_WIDEN: ${{ inputs.fail-on-widen }}
         INPUT_PYTHON: ${{ inputs.python }}
       run: |
         give_up() {
@@ -67,6 +75,7 @@ runs:
           exit 2
         }
         [[ $INPUT_FAIL_ON_ERRORS =~ ^(true|false)$ ]] || give_up "fail-on-errors must be true or false"
+        [[ ${INPUT_FAIL_ON_WIDEN:-false} =~ ^(true|false)$ ]] || give_up "fail-on-widen must be true or false"
         cd -- "${INPUT_WORKING_DIRECTORY:-.}" || give_up "working-directory is not a folder"
 
         # -I keeps Python from importing a module of the repository that is being checked.
@@ -105,4 +114,21 @@ runs:
         print(f"errors={summary['errors']}\nwarnings={summary['warnings']}\njson-file={report}")
         print(f"sarif-file={sarif and os.path.abspath(sarif).splitlines()[0]}")
         EOF
+
+        if [[ -n ${INPUT_DIFF_BASE:-} ]]; then
+          # A checkout is shallow by default, and lacks the base.
+          git rev-parse --verify --quiet --end-of-options "$INPUT_DIFF_BASE^{commit}" >/dev/null ||
+            git fetch --quiet --no-tags --depth=1 --end-of-options origin "$INPUT_DIFF_BASE" || true
+          arguments=(--format markdown --fail-on widen)
+          [[ -z $INPUT_POLICY ]] || arguments+=("--policy=$INPUT_POLICY")
+          widens=0
+          "$python" -I -m sqlpolicy diff "${arguments[@]}" -- "$INPUT_DIFF_BASE" >"$out/diff.md" || widens=$?
+          [[ $widens -le 1 ]] ||
+            printf '## Access changes\n\nThey could not be worked out: the log of the step says why.\n' >"$out/diff.md"
+          { echo; cat "$out/diff.md"; } >>"$GITHUB_STEP_SUMMARY"
+          if [[ $widens -ne 0 && ${INPUT_FAIL_ON_WIDEN:-false} == true ]]; then
+            echo "::error title=sqlpolicy::A role gains access, or may: see the summary."
+            exit "$widens"
+          fi
+        fi
         [[ $INPUT_FAIL_ON_ERRORS == false ]] || exit "$status"

@@ -1,6 +1,7 @@
 """Users' text: reading it from files, finding places in it, and guessing what a slip meant."""
 
 import codecs
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -139,6 +140,12 @@ def counted(count: int, noun: str) -> str:
 def inert(lines: str) -> str:
     """GitHub's runner obeys `##[` anywhere in a line of a log, and `::` at its start."""
     return ("./" if lines.lstrip().startswith("::") else "") + lines.replace("##[", "## [")
+
+
+def without_passwords(text: str) -> str:
+    """For a message that may repeat a database's address."""
+    text = re.sub(r"(://[^:/@\s]*:).*@", r"\1***@", text)
+    return re.sub(r"(?i)(password\s*=\s*)(?:'[^']*'|[^\s&]+)", r"\1***", text)
 
 
 def printable(text: str) -> str:

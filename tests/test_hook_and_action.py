@@ -84,6 +84,7 @@ def action(repo, published, runner, tmp_path_factory):
     def act(**given):
         (step,) = ACTION["runs"]["steps"]
         inputs = {name: each["default"] for name, each in ACTION["inputs"].items()} | {"python": sys.executable}
+        inputs["diff-base"] = ""  # as outside a pull request
         inputs |= {name.replace("_", "-"): value for name, value in given.items()}
         variables = {key: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", text)[1]] for key, text in step["env"].items()}
         folder = tmp_path_factory.mktemp("step")
@@ -139,3 +140,22 @@ def test_the_script_takes_every_input_through_the_environment():
     assert "${{" not in step["run"]
     assert set(re.findall(r"INPUT_\w+", step["run"])) == set(step["env"])
     assert len(step["env"]) == len(ACTION["inputs"])
+
+
+def test_the_action_shows_a_pull_requests_changes(repo, action, tmp_path_factory):
+    origin = tmp_path_factory.mktemp("origin")
+    repo.usual({"q/a.sql": "SELECT 1"})
+    run(repo.path, "git", "init").check_returncode()
+    commit(repo.path).check_returncode()
+    base = run(repo.path, "git", "rev-parse", "HEAD").stdout.strip()
+    repo.write({"sqlpolicy.yaml": POLICY.replace("id, name", "id, name, ssn")})
+    commit(repo.path).check_returncode()
+    shutil.move(repo.path / ".git", origin / "full")
+    run(origin, "git", "clone", "--depth=1", (origin / "full").as_uri(), "shallow").check_returncode()
+    shutil.move(origin / "shallow" / ".git", repo.path)
+
+    done, _, summary = action(diff_base=base)
+    assert (done.returncode, "**gains** | `SELECT on users (ssn)`" in summary) == (0, True), done.stderr
+    assert action(diff_base=base, fail_on_widen="true")[0].returncode == 1
+    done, _, summary = action(diff_base="--no-such", fail_on_widen="true")
+    assert (done.returncode, "could not be worked out" in summary) == (2, True)

@@ -203,6 +203,18 @@ class Catalog:
         named = self.get(Object, type_.oid)
         return (self.spell(named) if named else type_.name) + "[]" * type_.array
 
+    def qualified_type(self, type_: Type | None) -> str:
+        """As SQL must spell it, whatever the search path is."""
+        named = self.get(Object, type_.oid) if type_ else None
+        schema = self.get(Schema, named.parent) if named else None
+        if type_ and named and schema:
+            return self.dialect.spell((schema.name, named.name)) + "[]" * type_.array
+        return (
+            (self.dialect.quoted(type_.name) if type_.name in ("char", "any") else type_.name) + "[]" * type_.array
+            if type_
+            else "?"
+        )
+
     # Writing
 
     def new_oid(self) -> int:

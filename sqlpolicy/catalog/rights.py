@@ -53,6 +53,11 @@ class Rights:
     def has_column(self, privilege: str, relation: Relation, column: Column) -> bool:
         return self.listed(privilege, column.acl.holders.get(privilege), relation) or self.has(privilege, relation)
 
+    def some_columns(self, privilege: str, relation: Relation) -> list[Column]:
+        """Those on which it holds a privilege that it lacks on the table as a whole."""
+        granted = (each for each in relation.by_number.values() if each.acl.grants)
+        return [each for each in granted if self.has_column(privilege, relation, each)]
+
     def listed(self, privilege: str, holders: set[int] | None, target: Object) -> bool:
         """Whether it is among those whom an access list gives the privilege."""
         if not holders:

@@ -7,13 +7,22 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from sqlpolicy import __version__
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.text import inert, printable
+from sqlpolicy.text import inert, printable, without_passwords
 
 _COMMANDS = {
     "lint": "check SQL files against the policy",
+    "init": "write a policy from a database's grants, or from a repository",
+    "diff": "show who gains and loses access against a git ref or another policy",
+    "export": "print the roles and GRANTs that enforce the policy",
+    "drift": "compare the policy with a database or the migrations, and print the script that closes the gap",
+    "explain": "show what a statement needs, and which line of the policy gives it",
+    "who": "show who can reach a table or column, and which queries use it",
+    "suggest": "print the least grants that the queries need, and those that none uses",
+    "matrix": "write an HTML page of roles against tables",
     "rules": "explain the rules that findings name",
 }
 """Each is a module of this package with `configure` and `run`. Only the one that is asked for is imported."""
@@ -51,12 +60,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    sys.stderr.writelines(inert(f"sqlpolicy: {printable(line)}\n") for line in message.split("\n"))
+    sys.stderr.writelines(inert(f"sqlpolicy: {printable(without_passwords(line))}\n") for line in message.split("\n"))
     return 2
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_passwords(message))
+
+
 def _run(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="sqlpolicy", description="Check SQL against role grants, with no database.")
+    parser = _Parser(prog="sqlpolicy", description="Check SQL against role grants, with no database.")
     parser.add_argument("--version", action="version", version=f"sqlpolicy {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():

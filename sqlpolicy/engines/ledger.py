@@ -30,6 +30,10 @@ class _Holder:
     roles: set[c.Account] = field(default_factory=set)
     defaults: set[c.Account] = field(default_factory=set)
 
+    @property
+    def active(self) -> set[c.Account]:
+        return self.roles if self.is_role else self.roles & self.defaults
+
 
 class Ledger:
     def __init__(self, state: State) -> None:
@@ -84,7 +88,7 @@ class Ledger:
             return state.settings.search_path[0], name, command.routine
         nameless = state.catalog.find(o.Schema, 0, "")
         is_new = database != "*" and not any(
-            _matches(database, each.name) for each in state.catalog.all(o.Schema) if each.name
+            matches(database, each.name) for each in state.catalog.all(o.Schema) if each.name
         )
         if nameless and is_new and "%" not in database and database not in ("mysql", "performance_schema", "sys"):
             filled = any(each.parent == nameless.oid for each in state.catalog.all(o.Relation))
@@ -175,7 +179,7 @@ class Ledger:
     def _with_roles(self, holder: _Holder) -> _Holder:
         """A user's session starts with its default roles. MySQL merges their grants before it matches a database."""
         whole = _Holder(holder.is_role, {level: set(held) for level, held in holder.grants.items()})
-        active = list(holder.roles if holder.is_role else holder.roles & holder.defaults)
+        active = list(holder.active)
         for role in active:
             active += self.holders[role].roles.difference(active)
             for level, held in self.holders[role].grants.items():
@@ -202,6 +206,9 @@ class Ledger:
     def _roles(self) -> dict[c.Account, int]:
         """An account goes by `user@host`, and by its user's name if it has any host or no namesake."""
         catalog, users = self.state.edit(), Counter(account.user for account in self.holders)
+        for old in catalog.all(o.Role):  # those of an earlier call
+            if old.oid != o.BOOTSTRAP:
+                catalog.remove(old.oid)
         oids = {account: PUBLIC if account == _EVERYONE else catalog.new_oid() for account in self.holders}
         for account in self.holders:
             long = f"{account.user}@{account.host}"
@@ -213,7 +220,7 @@ class Ledger:
         return oids
 
 
-def _matches(pattern: str, name: str) -> bool:
+def matches(pattern: str, name: str) -> bool:
     wild = pattern.replace("[", "[[]").replace("?", "[?]").replace("*", "[*]")
     wild = wild.replace("\\_", "\0").replace("\\%", "\1").replace("_", "?").replace("%", "*")
     return fnmatchcase(name, wild.replace("\0", "_").replace("\1", "%"))
@@ -224,7 +231,7 @@ def _wide(holder: _Holder, database: str) -> set[str]:
     matching = {
         key[0]: {privilege for privilege, _ in held}
         for key, held in holder.grants.items()
-        if key[1] == "*" and key[0] != "*" and held and _matches(key[0], database)
+        if key[1] == "*" and key[0] != "*" and held and matches(key[0], database)
     }
     exact = [held for name, held in matching.items() if not {"_", "%"} & set(name.replace("\\_", ""))]
     chosen = exact[:1] or list(matching.values())

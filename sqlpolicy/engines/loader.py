@@ -24,6 +24,9 @@ class EngineLoader(Loader):
         super().__init__(catalog, search_path, exact=exact)
         self.ledger = Ledger(self) if exact else None
 
+    def keep_grants(self) -> None:
+        self.ledger = Ledger(self)
+
     def statements(self, data: bytes) -> Iterable[Statement]:
         return statements(self.catalog.dialect, data, schema=True)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,10 +43,16 @@ class Linter:
     def _style(self, policy: int) -> Style:
         return Style.of(self.project.policies[policy].checker.roles.catalog)
 
+    def caller(self, policy: int, role: str | Iterable[str]) -> Caller:
+        return self.project.policies[policy].checker.caller(role)
+
+    def source(self, job: Job) -> str:
+        return read_text(job.path) if job.path else decode(sys.stdin.buffer.read(), job.name)
+
     def check(self, job: Job) -> FileResult:
         result, options = FileResult(job.name), self.project.policies[job.duties[0].policy].options
         try:
-            data, problem = encode(read_text(job.path) if job.path else decode(sys.stdin.buffer.read(), job.name))
+            data, problem = encode(self.source(job))
         except UnreadableError as error:
             message = f"the file {error.cause}"
             sheet.add(result, options, sheet.about_file(rules.UNANALYZABLE, job.name, message, error.line or 1))
@@ -57,7 +64,7 @@ class Linter:
         suppressions, read = [], cache(lambda style: _read(kind, job.path, data, style))
         for duty in job.duties:
             policy = self.project.policies[duty.policy]
-            caller = policy.checker.caller(duty.role or ())
+            caller = self.caller(duty.policy, duty.role or ())
             if job.path and kind is Kind.SQL and (layout := self._layout(job.path, caller.catalog.dialect, data)):
                 document, catalog = self.models(layout, duty).read(job.path)
                 caller = caller._replace(catalog=catalog)

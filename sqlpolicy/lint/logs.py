@@ -92,7 +92,7 @@ class _Record:
                 record = logs.read(line, duty.reading.sql_fields, duty.reading.role_field)
                 if not record.roles and duty.role is None:
                     raise UnknownRoleError(f"the record has no {duty.reading.role_field}, and no role covers the file")
-                caller = self.linter.project.policies[duty.policy].checker.caller(record.roles or duty.role or ())
+                caller = self.linter.caller(duty.policy, record.roles or duty.role or ())
             except logs.RecordError as error:
                 self.refuse(rules.UNANALYZABLE, str(error), error.help, error.column)
             except UnknownRoleError as error:

@@ -1,12 +1,12 @@
 """The decision: what each statement needs, held against what a caller has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlpolicy.access.names import SearchPath
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Need
+from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.ddl.state import Settings
 from sqlpolicy.errors import UnknownRoleError
 from sqlpolicy.policy import engine
@@ -24,6 +24,8 @@ class Caller(NamedTuple):
     settings: Settings
     path: SearchPath
     catalog: Catalog
+    watcher: Callable[["Caller", Statement, Analysis], None] | None = None
+    """It is told what each statement needs."""
 
 
 @dataclass(slots=True)
@@ -64,6 +66,8 @@ def refusals(caller: Caller, statements: Iterable[Statement], kind: type[Session
     session = engine.session(caller.catalog.dialect, kind)(caller.catalog, caller.settings, caller.path)
     for statement in statements:
         analysis = session.run(statement)
+        if caller.watcher:
+            caller.watcher(caller, statement, analysis)
         unmet = [
             need for need in analysis.needs if not (rights if need.role is None else rights.of(need.role)).meets(need)
         ]

@@ -1,15 +1,18 @@
 """Turns a `grants` or `deny` mapping into entries: one for each object and privilege."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlpolicy.catalog.acl import COLUMN_PRIVILEGES, PRIVILEGES
 from sqlpolicy.catalog.needs import OWN
 from sqlpolicy.catalog.objects import Object, Relation, Routine, Schema
-from sqlpolicy.policy.document import Place, Table, Text
+from sqlpolicy.policy.document import Place, Table, Text, text_at
 from sqlpolicy.policy.names import Matcher, Word, object_name, unmatched, word
 from sqlpolicy.policy.validation import listed
 
+_SIGNED = re.compile(r'((?:[^"`(\[]|"[^"]*")+)\((.*)\)', re.S)
+"""A function with the types of its arguments."""
 _TABLES = ("table", "foreign table", "view", "materialized view")
 
 
@@ -24,6 +27,9 @@ class Entry(NamedTuple):
 def entries(matcher: Matcher, grants: Table | None) -> Iterator[Entry]:
     seen: dict[tuple[Word, ...], Text] = {}
     for key, value in (grants or {}).items():
+        if signed := _SIGNED.fullmatch(key):
+            yield from _of_overload(matcher, key, text_at(signed[1], key.place), signed[2], value)
+            continue
         name = object_name(matcher.catalog.dialect, key)
         first = seen.setdefault(tuple(Word(each.name, not each.is_pattern) for each in name), key)
         if first is not key:
@@ -38,6 +44,18 @@ def entries(matcher: Matcher, grants: Table | None) -> Iterator[Entry]:
                 yield from _whole(targets, privilege)
             else:
                 yield from _by_column(matcher, key, targets, privilege, listed(columns))
+
+
+def _of_overload(matcher: Matcher, key: Text, name: Text, types: str, privileges: Any) -> Iterator[Entry]:
+    overloads = matcher.objects(Routine, object_name(matcher.catalog.dialect, name))
+    found = [each for each in overloads if matcher.signature(each).replace(" ", "") == types.replace(" ", "")]
+    if not found:
+        known = [f"{name}({matcher.signature(each)})" for each in overloads]
+        raise unmatched(key, f"unknown function {key}", known or matcher.spellings(Routine))
+    for privilege in listed(privileges):
+        if privilege not in ("execute", "own"):
+            raise privilege.place.error(f"{privilege} is not a privilege on a function")
+        yield Entry(privilege.upper(), found[0], None, privilege.place)
 
 
 def _means_all(columns: Any) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import OWN
@@ -83,13 +84,26 @@ def _sequences(catalog: Catalog, table: Relation) -> Iterator[int]:
             yield from (need.target.oid for need in default.needs if need.target.noun == "sequence")
 
 
+class Owners(NamedTuple):
+    """The roles that a policy grants `own`."""
+
+    by_object: Mapping[int, int]
+    rights: Callable[[int], Rights]
+
+
 class WrittenRights(Rights):
     """The union of what several roles hold. Row policies go by `namesakes`, the schema's roles of their names."""
 
     def __init__(
-        self, catalog: Catalog, holdings: Sequence[Holding], namesakes: Sequence[Role], own: Sequence[str]
+        self,
+        catalog: Catalog,
+        holdings: Sequence[Holding],
+        namesakes: Sequence[Role],
+        own: Sequence[str],
+        owners: Owners | None = None,
     ) -> None:
         super().__init__(catalog, ())
+        self.owners = owners or Owners({}, lambda _: self)
         self.name = own[0] if len(own) == 1 else None
         self.holdings = holdings
         self.subject = Rights(catalog, namesakes)
@@ -111,6 +125,13 @@ class WrittenRights(Rights):
                 return True
         return False
 
+    def some_columns(self, privilege: str, relation: Relation) -> list[Column]:
+        if relation.oid >= FIRST_USER_OID and not any(
+            (privilege, relation.oid) in each.columns for each in self.holdings
+        ):
+            return []
+        return [each for each in relation.by_number.values() if self.has_column(privilege, relation, each)]
+
     def bypasses_row_security(self, relation: Relation) -> bool:
         if self.exempt:
             return True
@@ -120,14 +141,18 @@ class WrittenRights(Rights):
         return self.subject.is_subject_of(roles)
 
     def owner(self, item: Object) -> int:
+        if item.oid in self.owners.by_object:
+            return self.owners.by_object[item.oid]
         return self.role if self.has(OWN, item) else item.owner
 
     def of(self, role: int) -> Rights:
+        if role in self.owners.by_object.values():
+            return self.owners.rights(role)
         return self if role == self.role else _Owner.get(self.catalog, role)
 
 
 class _Owner(Rights):
-    """A written policy speaks only of callers. The owner of a view or function is taken to hold what that needs."""
+    """Unless the policy says who owns a view or a function, its owner is taken to hold what that needs."""
 
     def has(self, privilege: str, target: Object) -> bool:
         return True

@@ -102,6 +102,9 @@ class Matcher:
         items: list[Object] = list(self.catalog.all(kind))
         return {self.spell(item) for item in items if item.noun not in ("index", "type") and item.name[:1] != "\0"}
 
+    def signature(self, routine: Routine) -> str:
+        return ", ".join(map(self.catalog.spell_type, routine.signature))
+
     def spell(self, item: Object) -> str:
         """The name under which the policy would list the object."""
         schema = self.catalog.get(Schema, item.parent)

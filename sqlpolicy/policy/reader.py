@@ -15,7 +15,7 @@ from sqlpolicy.policy.coverage import Coverage, read_queries
 from sqlpolicy.policy.document import Table
 from sqlpolicy.policy.names import role_name, unmatched, word
 from sqlpolicy.policy.options import Options, read_options
-from sqlpolicy.policy.replay import replay
+from sqlpolicy.policy.replay import listed_files, replay
 from sqlpolicy.policy.roles import ImportedRoles
 from sqlpolicy.policy.validation import listed, validate
 from sqlpolicy.script.loader import Gap
@@ -31,6 +31,9 @@ class PolicyFile:
     coverage: Coverage
     gaps: list[Gap]
     options: Options
+    empty: Catalog
+    """The catalog that its `files` were run on."""
+    files: dict[Path, Name]
 
 
 def from_sql(text: str, dialect: Dialect, version: int, search_path: Name | None, database: str | None) -> Checker:
@@ -43,16 +46,17 @@ def from_sql(text: str, dialect: Dialect, version: int, search_path: Name | None
     return Checker(ImportedRoles(loader.finish(has_path=search_path is not None).flatten(), search_path))
 
 
-def from_file(path: Path) -> PolicyFile:
+def from_file(path: Path, text: str | None = None) -> PolicyFile:
+    """`text` stands in for that of the file."""
     try:
-        return _from_file(absolute(path))
+        return _from_file(absolute(path), read_text(absolute(path)) if text is None else text)
     except UnreadableError as error:
         raise PolicyError(str(error)) from None
 
 
-def _from_file(path: Path) -> PolicyFile:
+def _from_file(path: Path, source: str) -> PolicyFile:
     name = display_path(path)
-    root = validate(document.read(read_text(path), name), name)
+    root = validate(document.read(source, name), name)
     options = read_options(path.parent, root)
     dialect = _dialect(root)
     database = word(dialect.for_tables, root["database"]).name if "database" in root else ""
@@ -63,7 +67,9 @@ def _from_file(path: Path) -> PolicyFile:
     # Few of the other engines have a default schema that teams leave their tables in.
     usual = None if dialect.typed else root.get("search_path")
     searched = [_names(catalog, each.get("search_path", usual)) for each in sources]
-    catalog, gaps = replay(catalog, [each["path"] for each in sources], searched, coverage)
+    empty = catalog
+    files, gaps = listed_files([each["path"] for each in sources], searched, coverage)
+    catalog, gaps = replay(catalog, files, gaps)
     catalog = engine.loader(dialect)(catalog, (), exact=False).finish(has_path="search_path" in root).fork()
     home = _names(catalog, root.get("search_path")) or defaults.search_path(catalog)
     declarations.declare_tables(catalog, root.get("tables", {}), home)
@@ -78,7 +84,7 @@ def _from_file(path: Path) -> PolicyFile:
     for text in (role for mapping in coverage.queries for role in mapping.roles):
         if roles.find(text) is None:
             raise unmatched(text, f"unknown role {text}", root["roles"])
-    return PolicyFile(path, Checker(roles), coverage, gaps, options)
+    return PolicyFile(path, Checker(roles), coverage, gaps, options, empty, files)
 
 
 def _dialect(root: Table) -> Dialect:

@@ -18,10 +18,10 @@ from sqlpolicy.sql.tree import Name
 from sqlpolicy.text import display_path, read_text
 
 
-def replay(
-    catalog: Catalog, texts: Sequence[Text], search_paths: Sequence[Name], coverage: Coverage
-) -> tuple[Catalog, list[Gap]]:
-    """`texts` and `search_paths` have an item for each glob of the schema."""
+def listed_files(
+    texts: Sequence[Text], search_paths: Sequence[Name], coverage: Coverage
+) -> tuple[dict[Path, Name], list[Gap]]:
+    """`texts` and `search_paths` have an item for each glob of the schema. Each file comes with its search path."""
     files: dict[Path, Name] = {}
     gaps: list[Gap] = []
     for text, glob, search_path in zip(texts, coverage.schema, search_paths, strict=True):
@@ -32,6 +32,10 @@ def replay(
         for file in found:
             if file not in files and (coverage.is_schema(file) or not glob.matches(file)):
                 files[file] = search_path
+    return files, gaps
+
+
+def replay(catalog: Catalog, files: dict[Path, Name], gaps: list[Gap]) -> tuple[Catalog, list[Gap]]:
     if not catalog.dialect.typed or not (platform := migrations.platform(list(files))):
         return _run(catalog, files, gaps)
     loader = Loader(catalog, defaults.search_path(catalog), exact=False)

@@ -85,6 +85,6 @@ def _call(trail: Trail, use: Use, routine: o.Routine, context: Context, run_body
     if use.action == "DEFAULTS":
         trail.include(code.defaults, context._replace(checker=context.user))
         return
-    user = routine.owner if code.definer else context.user
+    user = trail.owner(routine) if code.definer else context.user
     context = context._replace(checker=user, user=user)
     trail.charge(run_body(routine, trail.rights(user)), context)

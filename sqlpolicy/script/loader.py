@@ -58,6 +58,7 @@ class Loader(Transactions):
     """
 
     loading = True
+    keeps_grants = False
 
     def __init__(self, catalog: Catalog, search_path: tree.Name, *, exact: bool) -> None:
         super().__init__(catalog, Settings(_Installer(catalog, [catalog.existing(Role, BOOTSTRAP)]), search_path))
@@ -65,6 +66,16 @@ class Loader(Transactions):
         self.doubts: list[str] = []
         self.has_gaps = False
         """Something that was not followed may have made or dropped what a later statement names."""
+
+    def keep_grants(self) -> None:
+        """Follow the grants as `exact` does, but make a gap of what leaves them in doubt."""
+        self.keeps_grants = True
+
+    def restart(self, search_path: tree.Name) -> None:
+        """As a new session."""
+        known = self.has_gaps
+        Loader.__init__(self, self.catalog, search_path, exact=self.exact)
+        self.has_gaps = known
 
     def rights_of(self, role: int) -> Rights:
         return _Installer(self.catalog, [self.catalog.existing(Role, role)])
@@ -153,6 +164,8 @@ class Loader(Transactions):
             )
             if not self._is_cleaning(kind, node) and (self.exact or not (kind in _ABOUT_PRIVILEGES or attached)):
                 raise
+            if self.keeps_grants and kind in _ABOUT_PRIVILEGES:
+                self._doubt(f"the statement fails, and is left out: {error.problem.message}")
 
     def _is_cleaning(self, kind: str, node: Node) -> bool:
         """`pg_dump --clean` starts by dropping all that it is about to create."""
@@ -197,7 +210,8 @@ class Loader(Transactions):
 
     def _conditional(self, statement: Statement, step: Step) -> None:
         before, kind = self.snapshot(), statement.kind
-        risky = self.exact and kind in (*_ABOUT_PRIVILEGES, "AlterTableStmt", "DropStmt", "RenameStmt")
+        risky = self.exact and kind in ("AlterTableStmt", "DropStmt", "RenameStmt")
+        risky |= (self.exact or self.keeps_grants) and kind in _ABOUT_PRIVILEGES
         if kind in DDL and ((risky and kind != "CreateRoleStmt") or not conditions.mean_unless_done(statement, step)):
             self._doubt("whether the DO block makes its changes is only known at run time")
         try:

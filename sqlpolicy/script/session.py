@@ -11,7 +11,7 @@ from sqlpolicy.access import calls, settings
 from sqlpolicy.access.names import SearchPath
 from sqlpolicy.access.scope import Scope, Variables
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Analysis
+from sqlpolicy.catalog.needs import Analysis, Use
 from sqlpolicy.catalog.objects import Code, Object, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.ddl import clauses, routines, views
@@ -55,6 +55,11 @@ class Session(Transactions):
         except RecursionError:
             self.depth, self.variables = 0, None
             return Analysis(problems=[_TOO_DEEP])
+
+    def set_off(self, use: Use) -> Analysis:
+        """What a read of a view or a call of a routine needs in its turn."""
+        self.called = set()
+        return self._analyse(lambda each: self.analysis.uses.append(each), use)
 
     def _analyse(self, action: Callable[[Any], None], subject: Any) -> Analysis:
         outer, analysis = self.analysis, Analysis()

@@ -1,0 +1,22 @@
+"""`sqlpolicy export`."""
+
+import argparse
+
+from sqlpolicy.cli import common
+from sqlpolicy.grants.exporting import export
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_policy(parser)
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
+    parser.epilog = "exit status: 0, or 1 if grants cannot enforce all of the policy"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    project = common.one_policy(arguments)
+    common.note_gaps(project.policies[0].gaps)
+    script, is_whole = export(project.policies[0])
+    common.put(script.text(), arguments.output, project)
+    if not is_whole:
+        common.note("grants cannot enforce all of the policy; the comments of the script say what is left")
+    return int(not is_whole)

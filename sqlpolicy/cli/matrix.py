@@ -1,0 +1,24 @@
+"""`sqlpolicy matrix`."""
+
+import argparse
+
+from sqlpolicy.cli import common
+from sqlpolicy.grants import matrix, usage
+from sqlpolicy.grants.intent import Intent
+from sqlpolicy.grants.least import Least
+
+PAGE = "sqlpolicy-matrix.html"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", default=PAGE, help=f"or - for standard output (default: {PAGE})"
+    )
+    common.add_policy(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    project = common.one_policy(arguments)
+    common.put(matrix.page(Least(Intent(project.policies[0]), usage.collect(project))), arguments.output, project)
+    common.show([f"Wrote {arguments.output}."] * (arguments.output != "-"))
+    return 0

@@ -1,0 +1,48 @@
+"""What a written policy gives each of its roles."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from sqlpolicy.catalog.objects import FIRST_USER_OID
+from sqlpolicy.catalog.rights import Rights
+from sqlpolicy.grants.access import Access, Inventory, Thing, thing_of
+from sqlpolicy.policy.holding import WrittenRights, holding
+from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.written import WrittenRoles
+
+
+def written(policy: PolicyFile) -> WrittenRoles:
+    roles = policy.checker.roles
+    assert isinstance(roles, WrittenRoles)
+    return roles
+
+
+def mentioned(policy: PolicyFile) -> Iterator[Thing]:
+    """The server's own objects that it grants or denies."""
+    roles = written(policy)
+    targets = {entry.target for role in roles.roles.values() for entry in (*role.grants, *role.denials)}
+    return filter(None, (thing_of(roles.catalog, each) for each in targets if each.oid < FIRST_USER_OID))
+
+
+def defaults(inventory: Inventory) -> Access:
+    """What a role holds that is granted nothing."""
+    catalog = inventory.catalog
+    return inventory.access(WrittenRights(catalog, [holding(catalog, (), (), ())], (), ()))
+
+
+class Intent:
+    def __init__(self, policy: PolicyFile, also: Iterable[Thing] = ()) -> None:
+        self.policy = policy
+        self.roles = written(policy)
+        self.catalog = self.roles.catalog
+        self.inventory = Inventory(self.catalog, [*mentioned(policy), *also])
+        self.access = cache(self._access)
+
+    def rights(self, role: str) -> Rights:
+        return self.policy.checker.caller(role).settings.rights
+
+    def _access(self, role: str) -> Access:
+        return self.inventory.access(self.rights(role))
+
+    def parents_first(self) -> list[str]:
+        return sorted(self.roles.roles, key=lambda name: len(self.roles.lineage([name])))

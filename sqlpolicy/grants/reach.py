@@ -1,0 +1,83 @@
+"""The ways to a table's columns other than naming them: views, routines and parent tables."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Extent, Need, Use
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Object, Relation, Routine
+from sqlpolicy.policy import engine
+from sqlpolicy.policy.checker import Caller
+from sqlpolicy.problems import NOWHERE
+from sqlpolicy.script.session import Session
+
+
+class Way(NamedTuple):
+    through: Object
+    table: Relation
+    columns: frozenset[str]
+    shown: dict[str, str]
+    """Those that a view passes on as they are, each with its name there."""
+
+
+def ways(caller: Caller) -> Iterator[Way]:
+    """Those that the caller may take. A view that reads a column counts, although it may only filter by it."""
+    catalog, rights = caller.catalog, caller.settings.rights
+    session = engine.session(catalog.dialect, Session)(catalog, caller.settings, caller.path)
+    for item in (*catalog.all(Relation), *catalog.all(Routine)):
+        if item.oid < FIRST_USER_OID:
+            continue
+        if isinstance(item, Relation):
+            if not (item.view or catalog.children(item.oid)) or not rights.meets(
+                Need("SELECT", item, NOWHERE, Extent.ANY)
+            ):
+                continue
+            readable = {each.name for each in item.columns if rights.has_column("SELECT", item, each)}
+            if not item.view:
+                yield from (Way(item, each, frozenset(readable), {}) for each in _descendants(catalog, item))
+                continue
+            use = Use("SELECT" if item.kind == "view" else "REFRESH", item, NOWHERE)
+        elif isinstance(item, Routine) and item.code and item.code.definer and rights.has("EXECUTE", item):
+            use, readable = Use("CALL", item, NOWHERE), set()
+        else:
+            continue
+        needs = session.set_off(use).needs
+        if use.action == "REFRESH" or all((rights if e.role is None else rights.of(e.role)).meets(e) for e in needs):
+            yield from _read(catalog, item, needs, readable)
+
+
+def _descendants(catalog: Catalog, table: Relation) -> list[Relation]:
+    found = catalog.children(table.oid)
+    for each in found:
+        found += [child for child in catalog.children(each.oid) if child not in found]
+    return found
+
+
+def _read(catalog: Catalog, item: Object, needs: list[Need], readable: set[str]) -> Iterator[Way]:
+    counts: dict[Relation, dict[str, int]] = {}
+    for need in needs:
+        if need.privilege == "SELECT" and isinstance(need.target, Relation):
+            own = counts.setdefault(need.target, {})
+            every = need.target.columns if need.column is Extent.EVERY else ()
+            for column in [need.column] if isinstance(need.column, Column) else every:
+                own[column.name] = own.get(column.name, 0) + 1
+    passed = list(_passed(catalog, item)) if isinstance(item, Relation) else []
+    for table, own in counts.items():
+        names = [(column, name) for oid, column, name in passed if oid == table.oid]
+        closed = [column for column, name in names if name not in readable]
+        # A column that is only passed on under names that the caller may not read is out of reach.
+        columns = frozenset(column for column, count in own.items() if count > closed.count(column))
+        if columns:
+            yield Way(item, table, columns, {column: name for column, name in names if name in readable})
+
+
+def _passed(catalog: Catalog, view: Relation) -> Iterator[tuple[int, str, str]]:
+    """A table below the view, its column, and the view's name for that."""
+    names, below = {each.number: each.name for each in view.columns}, view
+    while below.view and below.view.passage and (base := catalog.get(Relation, below.view.passage.base)):
+        passage = below.view.passage.columns
+        names = {passage[number]: name for number, name in names.items() if number in passage}
+        yield from ((base.oid, base.by_number[number].name, name) for number, name in names.items())
+        if base.oid == view.oid:
+            return
+        below = base
