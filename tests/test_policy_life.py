@@ -26,7 +26,7 @@ class Life:
         self.world = worlds.everything(self.rng)
 
     def build(self, *, plain):
-        """A `plain` schema leaves all of its objects to the superuser, who is taken for the owner of a policy's views."""
+        """A `plain` schema leaves its objects to the superuser, who is taken for the owner of a policy's views."""
         if plain:
             self.world.statements = [each for each in self.world.statements if " OWNER TO " not in each]
         try:
@@ -66,7 +66,7 @@ class Life:
         yield from ("SELECT nextval('hr.tickets')", "CREATE TABLE scratch.x ()", "SELECT pg_sleep(0)")
 
     def assert_same_verdicts(self, policy, roles):
-        """The server does not reach the subquery of a row policy or a view that gives no rows, so only permits count there."""
+        """The server does not reach a row policy's subquery or a view without rows, so only permits count there."""
         counts = {True: 0, False: 0}
         for role in roles:
             for sql in self.probes():
@@ -74,7 +74,12 @@ class Life:
                 if answer.ran or answer.code == DENIED:
                     is_indirect = all("(through" in each.message for each in verdict.findings)
                     is_about_rows = "violates row-level" in answer.message
-                    assert verdict.allowed == answer.ran or (answer.ran and is_indirect) or is_about_rows, (role, sql, answer, verdict)
+                    assert verdict.allowed == answer.ran or (answer.ran and is_indirect) or is_about_rows, (
+                        role,
+                        sql,
+                        answer,
+                        verdict,
+                    )
                     counts[answer.ran] += 1
         assert min(counts.values()) > 0
 
@@ -111,10 +116,17 @@ def test_export_apply_and_drift(life):
 def test_init_gives_the_verdicts_of_its_source(life):
     life.build(plain=False)
     version = life.server.version
-    life.repo.write({"dump/1.sql": life.server.dump_roles().encode(), "dump/2.sql": life.server.dump(life.admin.info.dbname, "--schema-only").encode()})
+    life.repo.write(
+        {
+            "dump/1.sql": life.server.dump_roles().encode(),
+            "dump/2.sql": life.server.dump(life.admin.info.dbname, "--schema-only").encode(),
+        }
+    )
     real = Policy.from_sql(life.world.sql, server_version=version)
     roles = [name for (name,) in life.admin.execute("SELECT rolname FROM pg_roles WHERE oid >= 16384 AND NOT rolsuper")]
-    texts = [spell(Statements(life.rng, life.world, collide=False, version=version).read_or_write(1)) for _ in range(60)]
+    texts = [
+        spell(Statements(life.rng, life.world, collide=False, version=version).read_or_write(1)) for _ in range(60)
+    ]
     for source in (life.url, "schema.sql", "dump"):
         run = life.repo.run("init", "--from", source, "--server-version", str(version), "--force")
         assert run.code == 0 and "the policy" not in run.err, run.err

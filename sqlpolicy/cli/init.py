@@ -73,7 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
         with replacing(path) as out:
             out.write(content)
     also = f", and {display_path(snapshot)}" * is_live
-    common.show([f"Wrote {display_path(output)} with {counted(count, 'imported role')}{also}."])
+    held = counted(count, "imported role") if count else "an empty role, as no grants were found"
+    common.show([f"Wrote {display_path(output)} with {held}{also}."])
     return 0
 
 

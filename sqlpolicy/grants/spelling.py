@@ -12,7 +12,7 @@ from sqlpolicy.policy.names import Matcher, Word
 
 Section = dict[str, dict[str, list[str] | None]]
 """Names, each with its privileges, each with its columns or None for all."""
-_PLAIN = re.compile(r"[A-Za-z_][\w.$]*\*?", re.ASCII)
+_PLAIN = re.compile(r"[A-Za-z_][\w.$/]*\*?", re.ASCII)
 _NOT_TEXT = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))
 
 

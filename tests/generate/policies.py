@@ -13,7 +13,9 @@ def _rules(rng, world, count, *, denies):
             schema, name = rng.choice(world.functions)
             rules.setdefault(f"{quoted(schema)}.{name}", {})["execute"] = "all"
         elif kind < 0.2:
-            name, privilege = rng.choice([("hr.tickets", "usage"), ("hr", "usage"), ("scratch", "create"), ("pg_sleep", "execute")])
+            name, privilege = rng.choice(
+                [("hr.tickets", "usage"), ("hr", "usage"), ("scratch", "create"), ("pg_sleep", "execute")]
+            )
             rules.setdefault(name, {})[privilege] = "all"
         elif kind < 0.35:
             rules.setdefault(rng.choice(["*", f"{quoted(table.schema)}.*"]), {})[rng.choice(["select", "all"])] = "all"
@@ -42,14 +44,33 @@ def roles(rng, world):
 
 def change(rng, world):
     table, who, other = rng.choice(world.relations), quoted(rng.choice(ROLES)), quoted(rng.choice(ROLES))
-    what = rng.choice(["SELECT", "ALL", "DELETE", f"SELECT ({quoted(rng.choice(table.columns))})", f"UPDATE ({quoted(table.columns[0])})"])
     what = rng.choice(
-        [*[f"{what} ON {table}"] * 6, "USAGE ON SCHEMA hr", "CREATE ON SCHEMA public", "ALL ON SEQUENCE hr.tickets"]
-        + ["EXECUTE ON ALL ROUTINES IN SCHEMA public", "SELECT ON ALL TABLES IN SCHEMA hr", "EXECUTE ON FUNCTION pg_read_file(text)"]
+        [
+            "SELECT",
+            "ALL",
+            "DELETE",
+            f"SELECT ({quoted(rng.choice(table.columns))})",
+            f"UPDATE ({quoted(table.columns[0])})",
+        ]
+    )
+    what = rng.choice(
+        [
+            *[f"{what} ON {table}"] * 6,
+            "USAGE ON SCHEMA hr",
+            "CREATE ON SCHEMA public",
+            "ALL ON SEQUENCE hr.tickets",
+            "EXECUTE ON ALL ROUTINES IN SCHEMA public",
+            "SELECT ON ALL TABLES IN SCHEMA hr",
+            "EXECUTE ON FUNCTION pg_read_file(text)",
+        ]
     )
     return rng.choice(
         [
-            *[f"GRANT {what} TO {rng.choice([who, who, 'PUBLIC'])}", f"REVOKE {what} FROM {rng.choice([who, who, 'PUBLIC'])} CASCADE"] * 4,
+            *[
+                f"GRANT {what} TO {rng.choice([who, who, 'PUBLIC'])}",
+                f"REVOKE {what} FROM {rng.choice([who, who, 'PUBLIC'])} CASCADE",
+            ]
+            * 4,
             f"GRANT {what} TO ann WITH GRANT OPTION; SET ROLE ann; GRANT {what} TO {who}; RESET ROLE",
             f"GRANT {rng.choice([other, 'ann', 'pg_write_all_data'])} TO {who}",
             f"REVOKE {other} FROM {who}",
