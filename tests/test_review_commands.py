@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from base64 import b64encode
+from hashlib import sha256
 
 import pytest
 
@@ -183,3 +185,35 @@ def test_a_missing_driver_names_its_extra(repo, monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     run = repo.run("init", "--from", f"{extra}://me@/shop")
     assert run.code == 2 and f"[{extra}]" in run.err
+
+
+def test_init_tells_where_a_grant_hides_pg_write_all_data(repo):
+    repo.write({"s.sql": SCHEMA + "CREATE ROLE a IN ROLE pg_write_all_data; GRANT INSERT ON orders TO a;"})
+    assert "may refuse a an upsert or a MERGE on table orders that" in repo.run("init", "--from", "s.sql").err
+
+
+def test_a_second_copy_of_the_schema_is_no_query_folder(repo):
+    repo.write(
+        {
+            "db/migrations/1_a.sql": SCHEMA,
+            "data/schema.sql": "-- Name: users; Type: TABLE" + SCHEMA,
+            "q/a.sql": "SELECT 1",
+        }
+    )
+    assert repo.run("init").code == 0
+    assert repo.report()["summary"].items() >= {"statements": 1, "errors": 0}.items()
+
+
+def test_the_matrix_holds_names_as_data_and_marks_what_is_unused(shop):
+    edit(shop, "schema.sql", "salary numeric", 'salary numeric, "</script><!--@DATA@" text')
+    assert shop.run("matrix").code == 0
+    page = (shop.path / "sqlpolicy-matrix.html").read_text()
+    shown = json.loads(page.partition('id="data">')[2].partition("</script>")[0])
+    tables = {each["name"]: each for each in shown["tables"]}
+    assert tables["payroll"]["columns"][-1] == '"</script><!--@DATA@"' and "<!--" not in page
+    assert {privilege: bool(state["used"]) for privilege, _, state in tables["orders"]["cells"][0]} == {
+        "SELECT": True,
+        "INSERT": False,
+    }
+    script = page.partition("<script>")[2].partition("</script>")[0]
+    assert f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" in page

@@ -12,7 +12,7 @@ from sqlpolicy.cli import common
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.files import replacing
 from sqlpolicy.grants import discovery, exporting, sources
-from sqlpolicy.grants.importing import Importer, real_roles
+from sqlpolicy.grants.importing import Importer, half_covered, real_roles
 from sqlpolicy.grants.sources import Source
 from sqlpolicy.grants.spelling import flow, scalar
 from sqlpolicy.live.source import is_address
@@ -123,6 +123,12 @@ def _roles(source: Source, schema: list[Path], output: Path) -> tuple[list[str],
     for role, kind, access in enforcer.differences():
         for each in enforcer.describe(access):
             common.note(f"the policy {'does not give' if kind == 'extra' else 'also gives'} {role} {each}")
+    for account in real:
+        if tables := half_covered(source.catalog, account):
+            common.note(
+                f"the server may refuse {account.name} an upsert or a MERGE on {enumerated(tables)} that the policy "
+                "allows, because a grant on a table hides pg_write_all_data"
+            )
     return lines, len(real)
 
 

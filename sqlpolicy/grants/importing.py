@@ -36,6 +36,19 @@ def real_roles(catalog: Catalog) -> list[Role]:
     return sorted((each for each in roles if catalog.dialect.typed or not each.member_of), key=lambda each: each.name)
 
 
+def half_covered(catalog: Catalog, role: Role) -> list[str]:
+    """PostgreSQL passes over pg_write_all_data if a table's own grants give part of a write. No policy can say so."""
+    rights = Rights(catalog, [role])
+    tables = (
+        (each for each in catalog.all(Relation) if each.oid >= FIRST_USER_OID) if "INSERT" in rights.blanket else ()
+    )
+    return [
+        catalog.describe(table)
+        for table in tables
+        if len({rights.listed(each, table.acl.holders.get(each), table) for each in ("INSERT", "UPDATE", "DELETE")}) > 1
+    ]
+
+
 def implied(inventory: Inventory, grants: Access) -> Access:
     """The USAGE that a policy's grants bring with them."""
     entries = [Entry(privilege, inventory.things[thing], None, _NOWHERE) for thing, privilege in grants]
