@@ -175,3 +175,32 @@ def test_suggested_grants_run_every_query_and_none_can_go(life):
         found = [each for sql in texts for each in policy.check(sql, "p1").findings]
         assert found, removed
         assert not runs or all("(through" in each.message for each in found), removed
+
+
+EXTENDED = """
+CREATE EXTENSION dblink; CREATE EXTENSION pgcrypto; CREATE SCHEMA app; CREATE ROLE r;
+REVOKE EXECUTE ON FUNCTION gen_salt(text) FROM PUBLIC;
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "GRANT EXECUTE ON FUNCTION gen_salt(text) TO r",
+        "GRANT SELECT (rolpassword) ON pg_authid TO r",
+        "GRANT pg_monitor, pg_execute_server_program TO r",
+        "CREATE ROLE middle IN ROLE pg_read_server_files ROLE r",
+        "ALTER SCHEMA app OWNER TO r",
+    ],
+)
+def test_what_is_no_grant_on_a_table_is_imported_and_taken_back(life, change):
+    life.admin.execute(EXTENDED)
+    life.command("init", "--from", life.url)
+    assert not Policy.load("sqlpolicy.yaml").check("SELECT gen_salt('bf')", "r")
+    life.command("drift", code=2)
+    life.admin.execute(change)
+    assert not life.repo.run("init", "--from", life.url, "-o", "new.yaml", "--snapshot", "new.sql").err
+    life.command("drift", "--from", life.url, "--policy", "new.yaml")
+    life.command("diff", "sqlpolicy.yaml", "--policy", "new.yaml", "--fail-on", "widen", code=1)
+    life.admin.execute(life.command("drift", "--from", life.url, code=1))
+    life.command("drift", "--from", life.url)

@@ -217,3 +217,47 @@ def test_the_matrix_holds_names_as_data_and_marks_what_is_unused(shop):
     }
     script = page.partition("<script>")[2].partition("</script>")[0]
     assert f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" in page
+
+
+WAYS = """
+CREATE TABLE t (id int, ssn text); CREATE TABLE log (id int); CREATE TABLE secured (id int);
+CREATE TABLE ev (id int) PARTITION BY LIST (id); CREATE VIEW vw AS SELECT id FROM log;
+ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
+"""
+WRITER = "roles: {w: {grants: {vw: [update], ev: [delete], log: [insert], secured: [select]}}}"
+DEFINER = "CREATE FUNCTION f() RETURNS void SECURITY DEFINER LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
+
+
+@pytest.mark.parametrize(
+    ("change", "gain", "reached"),
+    [
+        ("CREATE OR REPLACE VIEW vw AS SELECT id FROM t", "UPDATE on t (id) through view vw", "t.id"),
+        ("CREATE TABLE ev1 PARTITION OF ev DEFAULT", "DELETE on ev1 through table ev", "ev1"),
+        ("CREATE RULE r AS ON INSERT TO log DO ALSO DELETE FROM t", "DELETE on t through table log", "t"),
+        (DEFINER.format("UPDATE t SET ssn = ''"), "UPDATE on t (ssn) through function f()", "t.ssn"),
+        (DEFINER.format("EXECUTE 'SELECT ' || now()"), "whatever function f() reaches", "t.ssn"),
+        ("ALTER TABLE secured DISABLE ROW LEVEL SECURITY", "every row of secured", "secured"),
+        ("CREATE POLICY p ON secured USING (true)", "the rows of secured", "secured"),
+    ],
+)
+def test_access_that_no_grant_names_is_a_gain(repo, change, gain, reached):
+    policy = "version: 1\nschema: {}\n" + WRITER.replace("{", "{{").replace("}", "}}")
+    repo.write({"a.sql": WAYS, "b.sql": WAYS + change})
+    repo.write({"old.yaml": policy.format("a.sql"), "sqlpolicy.yaml": policy.format("b.sql")})
+    run = repo.run("diff", "old.yaml", "--fail-on", "widen")
+    assert run.code == 1 and f"+ {gain}" in run.out
+    run = repo.run("who", reached)
+    assert "  w: " in run.out or "w may also reach it" in run.err
+
+
+def test_drift_tells_of_what_it_cannot_take_back(shop):
+    more = "CREATE ROLE su SUPERUSER; CREATE ROLE app BYPASSRLS IN ROLE su;"
+    shop.write({"real.sql": SCHEMA + VIEW.replace("id, name", "id, ssn AS name") + more})
+    notes = shop.run("drift", "--from", "real.sql").err
+    assert all(each in notes for each in ("of directory", "app has BYPASSRLS", "the superuser su"))
+
+
+def test_owning_a_schema_is_not_owning_the_table_of_its_name(repo):
+    repo.write({"s.sql": SCHEMA + "CREATE ROLE a; CREATE SCHEMA users AUTHORIZATION a;"})
+    assert "does not give a OWN on schema users" in repo.run("init", "--from", "s.sql").err
+    assert not Policy.load("sqlpolicy.yaml").check("DROP TABLE public.users", "a")

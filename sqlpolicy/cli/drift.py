@@ -3,15 +3,16 @@
 import argparse
 from collections.abc import Iterator
 
+from sqlpolicy.catalog.objects import Column, Object, Relation, Role
 from sqlpolicy.cli import common
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.grants import exporting, sources
 from sqlpolicy.grants.access import in_order
 from sqlpolicy.grants.enforcing import Enforcer
-from sqlpolicy.live.source import is_address
+from sqlpolicy.live.source import HEADING, is_address
 from sqlpolicy.paths import absolute
 from sqlpolicy.policy.reader import PolicyFile
-from sqlpolicy.text import enumerated
+from sqlpolicy.text import display_path, enumerated, read_text
 
 _MOST_NOTES = 20
 
@@ -51,6 +52,10 @@ def _source(policy: PolicyFile, given: str | None) -> sources.Source:
     dialect = policy.empty.dialect
     sources.require_grants(dialect)
     if given is None:
+        if snapshot := next((path for path in policy.files if read_text(path).startswith(HEADING.strip())), None):
+            raise SqlPolicyError(
+                f"{display_path(snapshot)} is a snapshot without grants; name the database with --from"
+            )
         return exporting.as_built(policy)
     if not is_address(given):
         return sources.from_files(policy.empty, dict.fromkeys(sources.files_at(absolute(given)), ()))
@@ -88,3 +93,21 @@ def _unknown(enforcer: Enforcer) -> Iterator[str]:
     for side, thing, columns in enforcer.unknown():
         name = f"{thing.kind} {enforcer.inventory.spell(thing)}"
         yield f"only the {side} has " + (f"{enumerated(columns)} in {name}" if columns else name)
+    real, known = enforcer.source.catalog, enforcer.intent.catalog
+    for thing, item in enforcer.inventory.things.items():
+        own = enforcer.intent.inventory.things.get(thing)
+        if own and _shape(item) != _shape(own):
+            yield f"the query or row security of {enforcer.inventory.spell(thing)} is not as in the schema"
+    for role in filter(None, map(enforcer.role, enforcer.names)):
+        namesake = known.find(Role, 0, role.name)
+        more = (role.attributes - (namesake.attributes if namesake else set())) & {"bypassrls", "createrole"}
+        yield from (f"{role.name} has {each.upper()}, which the schema does not give it" for each in sorted(more))
+        parents = filter(None, (real.get(Role, oid) for oid in role.member_of))
+        yield from (f"{role.name} may become the superuser {e.name}" for e in parents if "superuser" in e.attributes)
+
+
+def _shape(item: Object) -> tuple[object, ...]:
+    if not isinstance(item, Relation):
+        return ()
+    needs = item.view.analysis.needs if item.view else ()
+    return item.row_security, {(e.target.name, e.column.name) for e in needs if isinstance(e.column, Column)}

@@ -34,6 +34,9 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     found = usage.collect(project)
     queries = _queries(found, table, column)
+    for role in intent.roles.roles:
+        if unknown := [intent.catalog.describe(each) for each in reach.opaque(intent.policy.checker.caller(role))]:
+            common.note(f"{role} may also reach it through what could not be analysed: {enumerated(unknown)}")
     if arguments.format == "json":
         common.show_json(name=name, roles=roles, queries=queries, unanalysed=found.unread)
         return 0
@@ -107,12 +110,14 @@ def _indirect(intent: Intent, role: str, table: Relation, column: Column | None)
             through, some = intent.catalog.describe(way.through), [] if column else sorted(way.columns)
             if column and column.name in way.shown:
                 how = f"which shows it as {intent.catalog.dialect.quote(way.shown[column.name])}"
+            elif way.privilege != "SELECT":
+                how = f"by {way.privilege}" + f" on {enumerated(some, 20)}" * bool(some)
             else:
                 how = f"which reads {enumerated(some, 20) or 'it'}"
             text = f"through {through}, {how}"
             yield {
                 "role": role,
-                "privilege": "SELECT",
+                "privilege": way.privilege,
                 "columns": some,
                 "through": through,
                 "place": None,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlpolicy.catalog.acl import COLUMN_PRIVILEGES, PRIVILEGES
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import OWN
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Database, Object, Relation, Routine, Schema
+from sqlpolicy.catalog.needs import MEMBER, OWN
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Database, Object, Relation, Role, Routine, Schema
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.text import enumerated
 
@@ -24,11 +24,13 @@ _ORDER = (
     "EXECUTE",
     OWN,
 )
+_SEEN_ON_TABLES = ("pg_read_all_data", "pg_write_all_data", "pg_maintain", "pg_database_owner")
+"""The predefined roles whose whole effect shows in other privileges."""
 
 
 class Thing(NamedTuple):
     kind: str
-    """`schema`, `table`, `sequence` or `function`."""
+    """`schema`, `table`, `sequence`, `function`, or `role` for a predefined one."""
     name: tuple[str, ...]
     signature: str = ""
 
@@ -93,6 +95,8 @@ class Inventory:
             self.things |= {
                 thing: each for each in catalog.all(Object) if (thing := thing_of(catalog, each)) in also and thing
             }
+        shipped = (each for each in catalog.all(Role) if each.oid < FIRST_USER_OID and each.name.startswith("pg_"))
+        self.powers = {Thing("role", (each.name,)): each for each in shipped if each.name not in _SEEN_ON_TABLES}
         self._all = {
             thing: Reach(True, frozenset(each.by_name if thing.kind == "table" and isinstance(each, Relation) else ()))
             for thing, each in self.things.items()
@@ -107,9 +111,12 @@ class Inventory:
         return {"table": table, "sequence": ("USAGE",), "schema": ("CREATE",)}.get(thing.kind, ("EXECUTE",))
 
     def access(self, rights: Rights) -> Access:
-        found: Access = {}
+        found = {(thing, MEMBER): Reach(True) for thing, role in self.powers.items() if rights.has(MEMBER, role)}
         for thing, item in self.things.items():
-            for privilege in (*self.privileges(thing), *(OWN,) * (thing.kind != "schema")):
+            for privilege in (
+                *self.privileges(thing),
+                *(OWN,) * (thing.kind != "schema" or self.catalog.dialect.typed),
+            ):
                 if rights.has(privilege, item):
                     found[thing, privilege] = self._all[thing] if privilege in COLUMN_PRIVILEGES else Reach(True)
                 elif isinstance(item, Relation) and (
@@ -138,6 +145,8 @@ class Inventory:
 
     def describe(self, thing: Thing, privilege: str, reach: Reach) -> str:
         """Such as `SELECT on users (id and name)`."""
+        if privilege == MEMBER:
+            return f"membership in {thing.name[0]}"
         noun = f"{thing.kind} " * (thing.kind != "table")
         text = f"{privilege} on {noun}{self.spell(thing)}"
         if reach.whole and (thing not in self._all or reach == self.whole(thing, privilege)):

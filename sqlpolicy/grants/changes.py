@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlpolicy.catalog.objects import Routine
+from sqlpolicy.catalog.objects import Relation, Routine, RowPolicy
 from sqlpolicy.grants import reach
 from sqlpolicy.grants.access import Access, Reach, Thing, in_order, minus, thing_of
 from sqlpolicy.grants.intent import Intent, mentioned
@@ -48,7 +48,9 @@ def _only_in(word: str, role: str, side: Intent, other: Intent | None) -> Iterat
     theirs = other.access(role) if other and has_role else {}
 
     def change(thing: Thing, privilege: str, rest: Reach, through: str | None = None) -> Change:
-        cause = _cause(word, role, side, other, thing, privilege, rest) if not through else None
+        cause = (
+            _cause(word, role, side, other, thing, privilege, rest) if not through and thing.kind != "role" else None
+        )
         text = inventory.describe(thing, privilege, rest) + f" through {through}" * bool(through)
         columns = tuple(inventory.columns(thing, rest.columns))
         return Change(
@@ -57,19 +59,46 @@ def _only_in(word: str, role: str, side: Intent, other: Intent | None) -> Iterat
 
     for thing, privilege, rest in in_order(minus(own, theirs)):
         is_shared = other is not None and has_role and thing in other.inventory.things
-        if is_shared or not _comes_unasked(side, role, thing, privilege):
+        if is_shared or thing.kind == "role" or not _comes_unasked(side, role, thing, privilege):
             yield change(thing, privilege, rest)
     known = _indirect(other, role) if other and has_role else {}
     for through, access in _indirect(side, role).items():
         for thing, privilege, rest in in_order(minus(minus(access, known.get(through, {})), own)):
             yield change(thing, privilege, rest, through)
+    had = _unmeasured(other, role) if other and has_role else {}
+    for key, (thing, privilege, text) in _unmeasured(side, role).items():
+        is_new_table = privilege == "ROWS" and not any(each == thing for each, _ in theirs)
+        is_covered = privilege == "ROWS" and thing in had
+        if key not in had and not is_covered and not is_new_table and (word == "gain" or privilege == "ROWS"):
+            yield Change(role, word, privilege, thing.kind, inventory.spell(thing), (), True, None, None, text)
+
+
+def _unmeasured(intent: Intent, role: str) -> dict[object, tuple[Thing, str, str]]:
+    """What widens access by no privilege: fewer limits on rows, and code that cannot be analysed."""
+    found: dict[object, tuple[Thing, str, str]] = {}
+    catalog, rights, spell = intent.catalog, intent.rights(role), intent.inventory.spell
+    for routine in reach.opaque(intent.policy.checker.caller(role)):
+        if routine.code and (thing := thing_of(catalog, routine)):
+            text = f"whatever function {spell(thing)} reaches, which cannot be analysed"
+            found[thing, routine.code.source] = thing, "EXECUTE", text
+    held = {intent.inventory.things[thing].oid: thing for thing, _ in intent.access(role) if thing.kind == "table"}
+    for oid, thing in held.items():
+        table = catalog.existing(Relation, oid)
+        if not table.row_security or rights.bypasses_row_security(table):
+            found[thing] = thing, "ROWS", f"every row of {spell(thing)}"
+    for policy in catalog.all(RowPolicy):
+        if (thing := held.get(policy.parent)) and policy.permissive and rights.is_subject_of(policy.roles):
+            text = f"the rows of {spell(thing)} that the row policy {catalog.dialect.quote(policy.name)} lets through"
+            found[thing, policy.name, policy.command] = thing, "ROWS", text
+    return found
 
 
 def _indirect(intent: Intent, role: str) -> dict[str, Access]:
     found: dict[str, Access] = {}
     for way in reach.ways(intent.policy.checker.caller(role)):
         if not way.table.view and (thing := thing_of(intent.catalog, way.table)):
-            found.setdefault(intent.catalog.describe(way.through), {})[thing, "SELECT"] = Reach(False, way.columns)
+            own = found.setdefault(intent.catalog.describe(way.through), {})
+            own[thing, way.privilege] = Reach(not way.columns, way.columns).plus(own.get((thing, way.privilege)))
     return found
 
 

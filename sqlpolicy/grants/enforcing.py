@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlpolicy.catalog.needs import OWN
+from sqlpolicy.catalog.needs import MEMBER, OWN
 from sqlpolicy.catalog.objects import Role
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.grants.access import Access, Inventory, Thing, beyond, in_order, union
@@ -34,7 +34,9 @@ class Enforcer:
         """Cut to what the database has. On what the policy does not know, a role keeps what everyone starts with."""
         real, wanted = self.inventory, Access()
         for (thing, privilege), reach in self.intent.access(name).items():
-            if thing in real.things and (
+            if thing in real.powers:
+                wanted[thing, privilege] = reach
+            elif thing in real.things and (
                 privilege in real.privileges(thing) or (privilege == OWN and real.catalog.dialect.typed)
             ):
                 whole = real.whole(thing, privilege)
@@ -118,7 +120,7 @@ class Enforcer:
             grantable = {
                 right: self.wanted[name][right] if reach.whole else reach
                 for right, reach in missing.items()
-                if right[1] != OWN
+                if right[1] not in (OWN, MEMBER)
             }
             statements += [f"GRANT {each} TO {self.spell_role(name)}" for each in listing(self.inventory, grantable)]
         self.run(statements)

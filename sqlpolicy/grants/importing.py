@@ -74,7 +74,7 @@ class Importer:
                 real.access(Rights(self.catalog, [role])), public=real.access(Rights(self.catalog, []))
             )
             for role in self.catalog.all(Role)
-            if role.oid < FIRST_USER_OID and any(role.oid in each.member_of for each in self.roles)
+            if role.oid < FIRST_USER_OID and any(role.oid in each.member_of for each in self.catalog.all(Role))
         }
         self.done: dict[str, Imported] = {}
         for role in sorted(self.roles, key=lambda each: len(Rights(self.catalog, [each]).roles)):
@@ -82,7 +82,9 @@ class Importer:
 
     def _known(self, access: Access, public: Access | None = None) -> Access:
         own = beyond(access, public) if public else access
-        return {right: reach for right, reach in own.items() if right[0] in self.inventory.things}
+        return {
+            right: reach for right, reach in own.items() if right[0] in self.inventory.things or right[0].kind == "role"
+        }
 
     def _role(self, role: Role) -> Imported:
         """A denial is inherited, so a role that holds what its parent is denied gets that parent's grants itself."""
@@ -92,6 +94,8 @@ class Importer:
             done = self.done.get(parent.name) if parent else None
             if parent and (parent.name.startswith("pg_") or (done and done.barred.keys().isdisjoint(real))):
                 made.inherits.append(parent.name)
+        given = union(self.real.get(each) or self.predefined.get(each, {}) for each in made.inherits)
+        made.inherits += [thing.name[0] for thing, _ in beyond(real, given) if thing.kind == "role"]
         inherited = union(
             [self.defaults, *(self.real.get(each) or self.predefined.get(each, {}) for each in made.inherits)]
         )

@@ -1,6 +1,7 @@
 """Enforces a policy in PostgreSQL: roles, memberships and owners, then REVOKE, then GRANT."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from sqlpolicy.catalog.acl import OWNER, PUBLIC, Acl
 from sqlpolicy.catalog.needs import OWN
@@ -33,7 +34,10 @@ class PostgresEnforcer(Enforcer):
 
     def _gives(self, role: Role) -> Access:
         """What a member will get from it, beside what PUBLIC holds."""
-        return self.wanted[role.name] if role.name in self.wanted else beyond(self.held(role), self.held(None))
+        if role.name in self.wanted:
+            return self.wanted[role.name]
+        plain = replace(role, attributes=role.attributes - {"superuser"})  # no attribute is inherited
+        return beyond(self.inventory.access(Rights(self.source.catalog, [plain])), self.held(None))
 
     def _parents(self, name: str) -> list[Role]:
         role, catalog = self.role(name), self.source.catalog
@@ -122,7 +126,7 @@ class PostgresEnforcer(Enforcer):
         """Only its grantor can take a grant back. What is taken from a table is taken from its columns too."""
         by_grantor: dict[int, Access] = {}
         for (thing, privilege), reach in extra.items():
-            for grantor, own in self._grants(thing, privilege, grantee):
+            for grantor, own in self._grants(thing, privilege, grantee) if thing.kind != "role" else ():
                 if own.whole or (own := own._replace(columns=own.columns & reach.columns)).columns:
                     found = by_grantor.setdefault(grantor, {})
                     found[thing, privilege] = own.plus(found.get((thing, privilege)))

@@ -1,15 +1,17 @@
-"""The ways to a table's columns other than naming them: views, routines and parent tables."""
+"""The ways to a table's columns other than naming them: views, routines, rules and parent tables."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Extent, Need, Use
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Object, Relation, Routine
+from sqlpolicy.catalog.needs import Extent, How, Need, Use
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Object, Relation, Routine, Rule
 from sqlpolicy.policy import engine
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.script.session import Session
+
+_WRITES = ("INSERT", "UPDATE", "DELETE", "TRUNCATE")
 
 
 class Way(NamedTuple):
@@ -18,12 +20,14 @@ class Way(NamedTuple):
     columns: frozenset[str]
     shown: dict[str, str]
     """Those that a view passes on as they are, each with its name there."""
+    privilege: str = "SELECT"
 
 
 def ways(caller: Caller) -> Iterator[Way]:
     """Those that the caller may take. A view that reads a column counts, although it may only filter by it."""
     catalog, rights = caller.catalog, caller.settings.rights
     session = engine.session(catalog.dialect, Session)(catalog, caller.settings, caller.path)
+    yield from _writes(caller, session)
     for item in (*catalog.all(Relation), *catalog.all(Routine)):
         if item.oid < FIRST_USER_OID:
             continue
@@ -44,6 +48,47 @@ def ways(caller: Caller) -> Iterator[Way]:
         needs = session.set_off(use).needs
         if use.action == "REFRESH" or all((rights if e.role is None else rights.of(e.role)).meets(e) for e in needs):
             yield from _read(catalog, item, needs, readable)
+            yield from _touched(item, needs, _WRITES)
+
+
+def opaque(caller: Caller) -> Iterator[Routine]:
+    """The SECURITY DEFINER routines that the caller may run, and of which it is not known what they reach."""
+    session = engine.session(caller.catalog.dialect, Session)(caller.catalog, caller.settings, caller.path)
+    for item in caller.catalog.all(Routine):
+        may_run = item.code and item.code.definer and caller.settings.rights.has("EXECUTE", item)
+        if may_run and session.set_off(Use("CALL", item, NOWHERE)).problems:
+            yield item
+
+
+def _writes(caller: Caller, session: Session) -> Iterator[Way]:
+    """A write passes through a view, reaches a parent's children, and sets off rules."""
+    catalog, rights = caller.catalog, caller.settings.rights
+    ruled = {each.parent for each in catalog.all(Rule)}
+    for item in catalog.all(Relation):
+        below = _descendants(catalog, item)
+        for action in _WRITES if item.oid >= FIRST_USER_OID and (item.view or below or item.oid in ruled) else ():
+            columns = [each for each in item.columns if action in _WRITES[:2] and rights.has_column(action, item, each)]
+            if not columns and not rights.has(action, item):
+                continue
+            if action != "INSERT" or item.partitioned:
+                yield from (Way(item, each, frozenset(c.name for c in columns), {}, action) for each in below)
+            passage = item.view and item.view.passage
+            assigned = frozenset(each.number for each in columns if not passage or each.number in passage.columns)
+            needs = session.set_off(Use(action, item, NOWHERE, assigned)).needs if action != "TRUNCATE" else []
+            own = [each for each in needs if each.role is not None and each.how is not How.OWN_ROW]
+            if all(rights.of(each.role).meets(each) for each in own if each.role is not None):
+                yield from _touched(item, own, (*_WRITES, *["SELECT"] * (item.oid in ruled)))
+
+
+def _touched(item: Object, needs: list[Need], privileges: tuple[str, ...]) -> Iterator[Way]:
+    found: dict[tuple[Relation, str], set[str]] = {}
+    for need in needs:
+        if need.privilege in privileges and isinstance(need.target, Relation) and need.target.kind != "sequence":
+            names = found.setdefault((need.target, need.privilege), set())
+            names.update([need.column.name] if isinstance(need.column, Column) else ())
+    for (table, privilege), names in found.items():
+        if names or privilege in _WRITES[2:]:
+            yield Way(item, table, frozenset(names), {}, privilege)
 
 
 def _descendants(catalog: Catalog, table: Relation) -> list[Relation]:

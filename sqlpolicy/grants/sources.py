@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlpolicy.catalog.bare import new_schema
 from sqlpolicy.catalog.builtins import new_database
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Object, Schema
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Object, Relation, Schema
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.grants.access import Thing, thing_of
 from sqlpolicy.live import source as live
@@ -44,8 +44,9 @@ class Source:
         return list(filter(None, (thing_of(catalog, each) for each in changed)))
 
 
-def _others(item: Object) -> set[tuple[int, str]]:
-    return {(grantee, privilege) for grantee, privilege, _ in item.acl.grants if grantee >= 0}
+def _others(item: Object) -> set[tuple[str, int, str]]:
+    acls = {"": item.acl} | {each.name: each.acl for each in (item.columns if isinstance(item, Relation) else ())}
+    return {(part, *each[:2]) for part, acl in acls.items() for each in acl.grants if each.grantee >= 0}
 
 
 def require_grants(dialect: Dialect) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqlpolicy.catalog.acl import PRIVILEGES
 from sqlpolicy.catalog.needs import OWN
-from sqlpolicy.catalog.objects import Routine
+from sqlpolicy.catalog.objects import Relation, Routine
 from sqlpolicy.grants.access import Access, Inventory, in_order
 from sqlpolicy.policy.names import Matcher, Word
 
@@ -40,6 +40,8 @@ def section(inventory: Inventory, matcher: Matcher, access: Access) -> Section:
     for thing, privilege, reach in in_order(access):
         item = inventory.things[thing]
         key = matcher.spell(item)
+        if (thing.kind, privilege) == ("schema", OWN) and matcher.objects(Relation, [Word(item.name, True)]):
+            continue  # it would be read as the table of that name
         if isinstance(item, Routine) and inventory.catalog.dialect.typed:
             name = [Word(part, True) for part in (thing.name if "." in key else thing.name[-1:])]
             if (thing, OWN) in access or len(matcher.objects(Routine, name)) > 1:

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.live.source import Snapshot, driver, failure
+from sqlpolicy.live.source import HEADING, Snapshot, driver, failure
 from sqlpolicy.sql.dialects import named
 from sqlpolicy.sql.glot import lexer
 
@@ -39,9 +39,7 @@ def read(address: str) -> Snapshot:
             dialect = "mariadb" if "MariaDB" in ask("SELECT version()")[0][0] else "mysql"
             schema = "".join(f"{each};\n" for each in _schema(ask, database))
             grants = "".join(f"{each};\n" for each in _grants(ask, dialect, database))
-            return Snapshot(
-                dialect, 0, database, "-- A snapshot of the schema, written by `sqlpolicy init`.\n" + schema, grants
-            )
+            return Snapshot(dialect, 0, database, HEADING + schema, grants)
     except pymysql.MySQLError as error:
         raise failure(error, address, password) from None
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sqlpolicy.catalog.builtins import VERSIONS
+from sqlpolicy.catalog.builtins import VERSIONS, contrib
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.live.source import Snapshot, driver, failure
+from sqlpolicy.live.source import HEADING, Snapshot, driver, failure
 from sqlpolicy.sql.postgres.tokens import STRINGS, tokens
 
 _SECRET = re.compile(rb"(?i)(?:password|pwd|secret|token|api_?key)\s*[=:]\s*[^\s']|://[^\s/]*:[^\s/]*@|bearer\s+\w")
-_HEAD = "-- A snapshot of the schema, written by `sqlpolicy init`.\nSET check_function_bodies = false;\n"
+_HEAD = HEADING + "SET check_function_bodies = false;\n"
 Key = tuple[str, int]
 
 
@@ -21,7 +21,9 @@ def read(address: str) -> Snapshot:
     try:
         settings = psycopg.conninfo.conninfo_to_dict(address)
     except psycopg.Error:  # its message may repeat any part of the address
-        raise SqlPolicyError("the address of the database is not valid; percent-encode its password") from None
+        raise SqlPolicyError(
+            "the address of the database is not valid; check its options, and percent-encode its password"
+        ) from None
     try:
         with psycopg.connect(**{"connect_timeout": 10, "application_name": "sqlpolicy", **settings}) as connection:
             connection.read_only = True
@@ -36,6 +38,9 @@ def _snapshot(connection: Any) -> Snapshot:
     if version < VERSIONS[0]:
         raise SqlPolicyError(f"the server is PostgreSQL {version}, and the oldest that can be read is {VERSIONS[0]}")
     connection.execute("SET LOCAL search_path = pg_catalog; SET LOCAL standard_conforming_strings = on")
+    installed = [name for (name,) in connection.execute("SELECT extname FROM pg_extension")]
+    known = ",".join(each for each in installed if contrib(each, min(version, VERSIONS[-1])))
+    connection.execute("SELECT set_config('sqlpolicy.contrib', %s, true)", [known])
     common, *sections = (Path(__file__).parent / "postgres.sql").read_text(encoding="utf-8").split("\n-- query: ")
     rows = {}
     for section in sections:

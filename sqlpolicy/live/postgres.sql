@@ -4,6 +4,12 @@ WITH schemas AS (
 ), members AS (
   -- sqlpolicy knows the objects of a contrib extension by the extension's name.
   SELECT classid, objid FROM pg_depend WHERE deptype = 'e'
+  UNION ALL
+  SELECT 'pg_class'::regclass, typrelid FROM pg_depend JOIN pg_type t ON (t.tableoid, t.oid) = (classid, objid)
+  WHERE deptype = 'e' AND typrelid <> 0
+), contrib AS (
+  SELECT classid, objid FROM pg_depend JOIN pg_extension e ON (e.tableoid, e.oid) = (refclassid, refobjid)
+  WHERE deptype = 'e' AND extname = ANY (string_to_array(current_setting('sqlpolicy.contrib'), ','))
 ), relations AS (
   SELECT c.*, c.oid::regclass::text AS name,
     CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' WHEN 'S' THEN 'SEQUENCE'
@@ -39,16 +45,19 @@ WITH schemas AS (
     CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relacl
   FROM pg_class c WHERE relacl IS NOT NULL AND (
     oid IN (SELECT oid FROM relations)
-    OR relacl <> (SELECT initprivs FROM pg_init_privs WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0))
+    OR (oid < 16384 OR (c.tableoid, c.oid) IN (TABLE contrib)) AND relacl IS DISTINCT FROM (
+      SELECT initprivs FROM pg_init_privs WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
+    ) AND relnamespace <> 'information_schema'::regnamespace
   )
   UNION ALL
-  SELECT 'TABLE', name, format(' (%I)', attname), relowner, 'c', attacl
-  FROM pg_attribute JOIN relations ON oid = attrelid WHERE attacl IS NOT NULL AND NOT attisdropped
+  SELECT 'TABLE', oid::regclass::text, format(' (%I)', attname), relowner, 'c', attacl
+  FROM pg_attribute JOIN pg_class c ON oid = attrelid WHERE attacl IS NOT NULL AND NOT attisdropped
+    AND (oid IN (SELECT oid FROM relations) OR oid < 16384 OR (c.tableoid, c.oid) IN (TABLE contrib))
   UNION ALL
   SELECT 'ROUTINE', oid::regprocedure::text, '', proowner, 'f', proacl FROM pg_proc p
-  WHERE proacl IS NOT NULL AND (oid IN (SELECT oid FROM routines) OR oid < 16384 AND proacl IS DISTINCT FROM (
-    SELECT initprivs FROM pg_init_privs WHERE (classoid, objoid) = (p.tableoid, p.oid)
-  ))
+  WHERE proacl IS NOT NULL AND (oid IN (SELECT oid FROM routines) OR (
+    oid < 16384 OR (p.tableoid, p.oid) IN (TABLE contrib)
+  ) AND proacl IS DISTINCT FROM (SELECT initprivs FROM pg_init_privs WHERE (classoid, objoid) = (p.tableoid, p.oid)))
 ), grants AS (
   SELECT acls.*, e.*, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS holder
   FROM acls, aclexplode(nullif(acl, '{}')) e

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from sqlpolicy.errors import SqlPolicyError
 
+HEADING = "-- A snapshot of the schema, written by `sqlpolicy init`.\n"
 _DRIVERS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 
 

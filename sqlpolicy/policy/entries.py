@@ -80,6 +80,8 @@ def _targets(matcher: Matcher, key: Text, name: list[Word], relations: list[Rela
         found, noun, kind = [each for each in relations if each.kind in _TABLES], "table", Relation
         if not name[-1].is_pattern and privilege in (*PRIVILEGES["sequence"], "ALL", OWN):
             found = [*found, *sequences]
+        if privilege == OWN and not found and not name[-1].is_pattern:
+            found = schemas
     if found:
         return found
     if relations and not name[-1].is_pattern:
