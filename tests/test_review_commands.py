@@ -261,3 +261,11 @@ def test_owning_a_schema_is_not_owning_the_table_of_its_name(repo):
     repo.write({"s.sql": SCHEMA + "CREATE ROLE a; CREATE SCHEMA users AUTHORIZATION a;"})
     assert "does not give a OWN on schema users" in repo.run("init", "--from", "s.sql").err
     assert not Policy.load("sqlpolicy.yaml").check("DROP TABLE public.users", "a")
+
+
+def test_a_write_passes_through_a_mysql_view(repo):
+    repo.policy(
+        "dialect: mysql\nroles: {w: {grants: {v: [update]}}}",
+        "CREATE TABLE t (a int); CREATE VIEW v AS SELECT a FROM t",
+    )
+    assert "w: through view v, by UPDATE" in repo.run("who", "t.a").out

@@ -1,6 +1,7 @@
 """The ways to a table's columns other than naming them: views, routines, rules and parent tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlpolicy.catalog.catalog import Catalog
@@ -12,6 +13,8 @@ from sqlpolicy.problems import NOWHERE
 from sqlpolicy.script.session import Session
 
 _WRITES = ("INSERT", "UPDATE", "DELETE", "TRUNCATE")
+_WRITE_THROUGH = ("mysql", "mariadb", "tsql")
+"""Which of their views can be written is not modelled, so a write is taken to reach all that the view reads."""
 
 
 class Way(NamedTuple):
@@ -72,6 +75,10 @@ def _writes(caller: Caller, session: Session) -> Iterator[Way]:
                 continue
             if action != "INSERT" or item.partitioned:
                 yield from (Way(item, each, frozenset(c.name for c in columns), {}, action) for each in below)
+            if item.kind == "view" and catalog.dialect.name in _WRITE_THROUGH and action != "TRUNCATE":
+                read = session.set_off(Use("SELECT", item, NOWHERE)).needs
+                yield from _touched(item, [replace(each, privilege=action) for each in read], _WRITES)
+                continue
             passage = item.view and item.view.passage
             assigned = frozenset(each.number for each in columns if not passage or each.number in passage.columns)
             needs = session.set_off(Use(action, item, NOWHERE, assigned)).needs if action != "TRUNCATE" else []
