@@ -90,6 +90,12 @@ UNANALYZABLE = Rule(
     "What the statement needs cannot be known without running it.",
     "Dynamic SQL, functions that read files, a change of role and text past a limit are never allowed.",
 )
+GUARDED = Rule(
+    "guarded",
+    "Generated SQL may not do this, whatever its role is granted.",
+    "Only a guard reports it. By default that allows one statement, which reads, and leaves the system catalogs and "
+    "the session alone. The policy can lift each limit under `guard`.",
+)
 UNKNOWN_ROLE = Rule(
     "unknown-role",
     "A record of a log has no role that the policy knows.",

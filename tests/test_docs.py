@@ -46,6 +46,7 @@ def test_the_example_is_clean(repo, monkeypatch):
 
 def test_the_python_example_runs_and_the_page_has_every_public_name():
     exec(blocks("docs/python.md", "python")[0], {})
+    exec(blocks("docs/guard.md", "python")[0], {})
     assert [name for name in sqlpolicy.__all__ if f"`{name}" not in page("docs/python.md")] == []
 
 

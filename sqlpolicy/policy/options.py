@@ -1,4 +1,4 @@
-"""The parts of a policy that steer `lint` and change no verdict of `Policy.check`."""
+"""The parts of a policy that steer `lint` or the guard, and change no verdict of `Policy.check`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ class Options:
     allows_suppressions: bool
     placeholders: frozenset[str]
     dbt: DbtOptions
+    lifted: frozenset[str]
+    """Those of the guard's limits that do not hold."""
 
     def severity(self, rule: Rule) -> str:
         """`error`, `warning` or `off`."""
@@ -48,4 +50,5 @@ def read_options(folder: Path, root: Table) -> Options:
             tuple(map(str, listed(dbt.get("targets")))),
             absolute(folder / dbt["manifest"]) if "manifest" in dbt else None,
         ),
+        frozenset(map(str, listed((root.get("guard") or {}).get("allow")))),
     )

@@ -11,6 +11,7 @@ from sqlpolicy.policy import engine, reader
 from sqlpolicy.policy.checker import Caller, Checker, Outcome, refusals
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.policy.findings import Finding, finding
+from sqlpolicy.problems import Problem
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.statement import encode, refused
 from sqlpolicy.text import Lines
@@ -52,19 +53,28 @@ class Verdict:
         return f"Verdict(allowed={self.allowed}, findings={self.findings})"
 
 
+def prepared(sql: str) -> tuple[bytes, Problem | None]:
+    if not isinstance(sql, str):
+        raise TypeError(f"sql must be a str, not {type(sql).__name__}")
+    data, problem = encode(sql[: limits.BYTES + 1])
+    return (b"", limits.exceeded("bytes", limits.BYTES).problem) if len(data) > limits.BYTES else (data, problem)
+
+
 class Policy:
     """A schema, and what each role may do in it. It never changes, and is safe to share between threads."""
 
-    __slots__ = ("_checker",)
+    __slots__ = ("_checker", "_lifted")
 
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: Checker, lifted: frozenset[str] = frozenset()) -> None:
         """Use `load` or `from_sql`."""
         self._checker = checker
+        self._lifted = lifted
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:
         """Read a policy file and the schema that it points at. Raises PolicyError."""
-        return cls(reader.from_file(Path(path)).checker)
+        found = reader.from_file(Path(path))
+        return cls(found.checker, found.options.lifted)
 
     @classmethod
     def from_sql(
@@ -101,10 +111,6 @@ class Policy:
         Bad SQL gives a finding, never an exception. A role that the policy lacks raises UnknownRoleError.
         """
         caller = self._checker.caller(role)
-        if not isinstance(sql, str):
-            raise TypeError(f"sql must be a str, not {type(sql).__name__}")
-        data, problem = encode(sql[: limits.BYTES + 1])
-        if len(data) > limits.BYTES:
-            data, problem = b"", limits.exceeded("bytes", limits.BYTES).problem
+        data, problem = prepared(sql)
         found = [refused(problem)] if problem else engine.statements(caller.catalog.dialect, data)
         return Verdict(caller, data, list(refusals(caller, found)))
