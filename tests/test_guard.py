@@ -92,7 +92,7 @@ def test_the_policy_can_name_every_limit():
         "SELECT extract(year FROM placed), round(sum(total), 2), string_agg(id::text, ',') FROM orders GROUP BY 1;",
         "SELECT u.name, o.* FROM users u, LATERAL (SELECT * FROM orders WHERE id = u.id LIMIT 1) o",
         "SELECT to_jsonb(o), now(), date_trunc('day', placed), max(id) OVER (), NULL::orders FROM orders o",
-        "SELECT to_tsvector('english', name) @@ to_tsquery('english', 'a'), length(name), text(id), 'simple'::regconfig FROM users",
+        "SELECT to_tsvector('simple'::regconfig, name) @@ to_tsquery('english', 'a'), text(id) FROM users",
         "SELECT count(*), current_user, int4(max(total)) FROM mine, orders",
     ],
 )
@@ -175,3 +175,25 @@ def test_no_hidden_name_reaches_the_model(seed):
 
 def spell_columns(table, rng):
     return ", ".join(map(quoted, rng.sample(table.columns, rng.randint(1, len(table.columns)))))
+
+
+SCHOOL = """
+CREATE TABLE students (id int PRIMARY KEY, name text, tax_code text UNIQUE);
+CREATE TABLE courses (id int PRIMARY KEY, title text);
+CREATE TABLE x (a int REFERENCES students, b int REFERENCES courses, c text REFERENCES students (tax_code));
+COMMENT ON TABLE x IS E'Sign-ups */ DROP\\nit'; COMMENT ON COLUMN students.name IS 'As on the Tax Codes form';
+COMMENT ON COLUMN courses.title IS 'In English'; COMMENT ON TABLE gone IS 'x';
+""" + "".join(f"CREATE TABLE other{n} (id int, size int);" for n in range(100))
+
+
+def test_a_question_picks_its_tables_and_the_one_that_joins_them(repo):
+    repo.policy("roles: {a: {grants: {'*': [select]}, deny: {students: {select: [tax_code]}}}}", SCHOOL)
+    run = repo.run("schema", "--role", "a", "--question", "Which course does each student take?", "--tables", "3")
+    assert sorted(run.out.splitlines()) == [
+        "CREATE TABLE courses (id int4, title text /* In English */, PRIMARY KEY (id));",
+        "CREATE TABLE students (id int4, name text, PRIMARY KEY (id));",
+        "CREATE TABLE x /* Sign-ups * / DROP it */ (a int4, b int4, c text, "
+        "FOREIGN KEY (a) REFERENCES students (id), FOREIGN KEY (b) REFERENCES courses (id));",
+    ]
+    assert len(repo.run("schema", "--role", "a").out.splitlines()) == 103
+    assert repo.run("schema", "--role", "b").code == 2

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from sqlpolicy import rules
 from sqlpolicy.agent import feedback, profile, prompt, visible
+from sqlpolicy.agent.selection import Selector
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.policy import engine
 from sqlpolicy.policy.checker import Caller, Outcome, refusals
 from sqlpolicy.policy.policy import Policy, Verdict, prepared
 from sqlpolicy.problems import Problem
 from sqlpolicy.sql.statement import Statement, refused
+
+TABLES = 12
 
 
 class GuardVerdict(Verdict):
@@ -22,13 +25,15 @@ class GuardVerdict(Verdict):
 class Guard:
     """Judges SQL that is not trusted, as one role. It never changes, and is safe to share between threads."""
 
-    __slots__ = ("_caller", "_lifted", "_visible")
+    __slots__ = ("_caller", "_lifted", "_selector", "_tables", "_visible")
 
     def __init__(self, policy: Policy, role: str | Iterable[str]) -> None:
         """A role that the policy lacks raises UnknownRoleError."""
         self._caller = policy._checker.caller(role)
         self._lifted = policy._lifted
         self._visible = visible.narrowed(self._caller, writes="writes" in self._lifted)
+        self._tables = prompt.tables(self._visible)
+        self._selector: Selector | None = None
 
     def check(self, sql: str) -> GuardVerdict:
         """Bad SQL gives a finding, never an exception."""
@@ -41,9 +46,15 @@ class Guard:
         verdict.feedback = feedback.worded(self._visible, data, seen, outcomes)
         return verdict
 
-    def schema(self) -> str:
-        """DDL of the tables and columns that the role may read, for a prompt."""
-        return prompt.ddl(self._visible)
+    def schema(self, question: str | None = None, *, tables: int = TABLES) -> str:
+        """DDL of what the role may read, for a prompt. With a question it has at most this many tables."""
+        if tables < 1:
+            raise ValueError("tables must be 1 or more")
+        shown = self._tables
+        if question and len(shown) > tables:
+            self._selector = self._selector or Selector(self._visible.catalog, shown)
+            shown = self._selector.select(question, tables)
+        return prompt.ddl(self._visible, shown)
 
     def _refusals(self, caller: Caller, statements: list[Statement]) -> Iterator[Outcome]:
         def watch(_: Caller, statement: Statement, analysis: Analysis) -> None:

@@ -126,6 +126,7 @@ class Column(NamedTuple):
     """`default` is computed whenever the row is written."""
     local: bool = True
     """The table declares it itself, whatever it inherits."""
+    comment: str = ""
 
 
 SYSTEM_COLUMNS = tuple(
@@ -179,6 +180,7 @@ class Relation(Object):
     view: View | None = None
     owned_by: tuple[int, int] | None = None
     """The table and column of a serial or identity column's sequence."""
+    comment: str = ""
     drops_at_commit: bool = False
     temporary: bool = False
     """Only set where it does not follow from the schema, as it does in PostgreSQL."""
@@ -255,6 +257,8 @@ class Constraint(Part):
 
     columns: tuple[int, ...] = ()
     target: int = 0
+    keys: tuple[int, ...] = ()
+    """The columns of `target` that a foreign key refers to."""
 
     def references(self) -> Iterator[int]:
         yield from super().references()

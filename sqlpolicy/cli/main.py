@@ -23,6 +23,7 @@ _COMMANDS = {
     "who": "show who can reach a table or column, and which queries use it",
     "suggest": "print the least grants that the queries need, and those that none uses",
     "matrix": "write an HTML page of roles against tables",
+    "schema": "print the DDL of what a role may read, for a prompt",
     "rules": "explain the rules that findings name",
 }
 """Each is a module of this package with `configure` and `run`. Only the one that is asked for is imported."""

@@ -61,7 +61,11 @@ def _foreign_key(state: State, table: Relation, node: Node, own: Name) -> None:
         raise invalid(f"{state.catalog.describe(target)} has no key to refer to", at)
     name = node.get("conname") or creation.choose_name(state, table, columns, "fkey", Constraint)
     numbers = _numbers(state, table, columns)
-    state.put(Constraint(oid=state.edit().new_oid(), name=name, parent=table.oid, columns=numbers, target=target.oid))
+    state.put(
+        Constraint(
+            oid=state.edit().new_oid(), name=name, parent=table.oid, columns=numbers, target=target.oid, keys=keys
+        )
+    )
 
 
 def _key(state: State, table: Relation, node: Node, own: Name) -> None:

@@ -3,6 +3,7 @@
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.ddl import columns, creation, lookup
 from sqlpolicy.ddl.state import State, invalid
+from sqlpolicy.problems import NOWHERE
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.native import Node
 
@@ -95,10 +96,24 @@ def transfer(state: State, item: o.Object, owner: int) -> None:
             )
 
 
+def _keep_comment(state: State, node: Node) -> None:
+    """Those of tables and columns go into prompts. One on something unknown does no harm."""
+    is_column, text = node["objtype"] == "OBJECT_COLUMN", node.get("comment", "")
+    if is_column or node["objtype"] in ("OBJECT_TABLE", "OBJECT_VIEW", "OBJECT_MATVIEW", "OBJECT_FOREIGN_TABLE"):
+        name = nodes.dotted_name(node["object"])
+        own = name[:-1] if is_column else name
+        table = state.names.find((o.Relation,), own[-2:], NOWHERE) if own else None
+        if table and is_column:
+            columns = (each._replace(comment=text) if each.name == name[-1] else each for each in table.columns)
+            state.change(table, columns=tuple(columns))
+        elif table:
+            state.change(table, comment=text)
+
+
 def comment(state: State, node: Node) -> None:
     if state.loading:
-        return
-    if node["objtype"] == "OBJECT_COLUMN":
+        _keep_comment(state, node)
+    elif node["objtype"] == "OBJECT_COLUMN":
         *name, column = nodes.dotted_name(node["object"])
         if not name:
             raise invalid("the column must be named with its table")
