@@ -14,7 +14,7 @@ CREATE TABLE users (id int PRIMARY KEY, name text{more});
 CREATE TABLE orders (id serial, total numeric, placed date);
 CREATE FUNCTION nap() RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(9)';
 CREATE FUNCTION wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM orders';
-CREATE DOMAIN person AS users; CREATE TYPE pair AS (one users);
+CREATE DOMAIN handle AS regclass; CREATE DOMAIN person AS users; CREATE TYPE pair AS (one users);
 CREATE VIEW mine AS SELECT id FROM users WHERE name = current_setting('app.name');
 """
 HIDDEN = """
@@ -45,6 +45,7 @@ CROSSINGS = {
         "SELECT regclass(g) FROM generate_series(16384, 20000) g",
         "SELECT * FROM json_to_record('{\"a\": 16390}') AS x (a regclass)",
         "SELECT '{16390}'::_regclass",
+        "SELECT (16390).regclass",
         "SELECT pg_get_viewdef('mine')",
         "SELECT has_column_privilege('users', 'x', 'select')",
         "SELECT format_type(16390, 0)",
@@ -66,6 +67,9 @@ CROSSINGS = {
         "SELECT ((NULL::pair).one).*",
         "SELECT * FROM json_to_record('{\"a\": {}}') AS x (a users)",
         "SELECT users '(,,)'",
+        "SELECT to_json(person('(,,)'::text))",
+        "SELECT to_json(('(,,)'::text).person)",
+        "SELECT 16390::handle",
     ],
 }
 
@@ -80,6 +84,11 @@ def test_each_limit_holds_until_it_is_lifted(repo, limit, sql):
     verdict = guard_of(repo).check(sql)
     assert LIMITS[limit] in [each.message for each in verdict.findings] and verdict.feedback
     assert guard_of(repo, f"guard: {{allow: [{limit}]}}").check(sql).findings == []
+
+
+@pytest.mark.parametrize("sql", ["SELECT ($1)._users", "SELECT _users('{}')", "SELECT g.regclass FROM abs(1) g"])
+def test_a_cast_in_another_form_is_refused(repo, sql):
+    assert not guard_of(repo).check(sql).allowed
 
 
 def test_the_policy_can_name_every_limit():

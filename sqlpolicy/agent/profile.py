@@ -78,6 +78,11 @@ def _of_node(catalog: Catalog, node: object) -> Iterator[Crossing]:
     if not catalog.dialect.typed:
         if isinstance(node, tree.Call) and (limit := functions.other_limit(node.name[-1].lower())):
             yield limit, node.at
+    elif isinstance(node, tree.Field) or (isinstance(node, tree.ColumnRef) and node.qualifier):
+        if (node.name or "").lstrip("_") in functions.CATALOG_TYPES:  # `(x).regclass` is a cast
+            yield "system_catalogs", node.at
+        elif isinstance(node, tree.Field) and (node.name or "").startswith("_"):  # and `(x)._users` one to an array
+            yield "row_types", node.at
     elif isinstance(node, tree.TypeName | tree.Call):
         name = node.name[-1]
         if name == "set_config":  # where it stands alone it is followed as a SET, and leaves no need
@@ -89,12 +94,14 @@ def _of_node(catalog: Catalog, node: object) -> Iterator[Crossing]:
 
 
 def _holds_hidden(catalog: Catalog, visible: Catalog, type_: Type) -> bool:
-    """Whether a value of the type has a field that is a hidden column."""
+    """Whether a value of the type has a field that is a hidden column, or that is shown as an object's name."""
     pending = [type_.oid]
     for oid in pending:
         relation, shown, domain = catalog.get(Relation, oid), visible.get(Relation, oid), catalog.get(DataType, oid)
         if relation and (oid < FIRST_USER_OID or not shown or len(shown.columns) < len(relation.columns)):
             return True
         inner = [each.type for each in relation.columns] if relation else [domain.base] if domain else []
+        if any(each and each.name in functions.CATALOG_TYPES for each in inner):
+            return True
         pending += {each.oid for each in inner if each and each.oid and each.oid not in pending}
     return False
