@@ -9,7 +9,7 @@ from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.policy import engine
 from sqlpolicy.policy.checker import Caller, Outcome, refusals
 from sqlpolicy.policy.policy import Policy, Verdict, prepared
-from sqlpolicy.problems import Problem
+from sqlpolicy.problems import NOWHERE, Problem
 from sqlpolicy.sql.statement import Statement, refused
 
 TABLES = 12
@@ -60,7 +60,7 @@ class Guard:
         def watch(_: Caller, statement: Statement, analysis: Analysis) -> None:
             crossed = dict(profile.crossings(caller.catalog, self._visible.catalog, statement, analysis))
             if len(statements) > 1 and statement is statements[1]:
-                crossed["multiple_statements"] = -1
+                crossed["multiple_statements"] = NOWHERE
             analysis.problems += [profile.problem(*each) for each in crossed.items() if each[0] not in self._lifted]
 
         return refusals(caller._replace(watcher=watch), statements)

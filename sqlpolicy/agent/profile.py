@@ -7,7 +7,6 @@ from sqlpolicy.agent import functions
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Need
 from sqlpolicy.catalog.objects import FIRST_USER_OID, DataType, Relation, Routine
-from sqlpolicy.catalog.types import Type
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
 from sqlpolicy.sql import commands, tree
 from sqlpolicy.sql.postgres.lower import QUERIES, lower_query
@@ -44,7 +43,7 @@ def crossings(catalog: Catalog, visible: Catalog, statement: Statement, analysis
     for need in analysis.needs:
         yield from ((each, need.at) for each in _of_need(need, in_query=query is not None))
     for use in analysis.uses:
-        if use.action == "CHECK" and _holds_hidden(catalog, visible, Type("", use.target.oid)):
+        if use.action == "CHECK" and _holds_hidden(catalog, visible, use.target.oid):
             yield "row_types", use.at
     for node in tree.descendants(query):
         yield from _of_node(catalog, node)
@@ -93,9 +92,9 @@ def _of_node(catalog: Catalog, node: object) -> Iterator[Crossing]:
             yield "system_catalogs", node.at
 
 
-def _holds_hidden(catalog: Catalog, visible: Catalog, type_: Type) -> bool:
+def _holds_hidden(catalog: Catalog, visible: Catalog, type_oid: int) -> bool:
     """Whether a value of the type has a field that is a hidden column, or that is shown as an object's name."""
-    pending = [type_.oid]
+    pending = [type_oid]
     for oid in pending:
         relation, shown, domain = catalog.get(Relation, oid), visible.get(Relation, oid), catalog.get(DataType, oid)
         if relation and (oid < FIRST_USER_OID or not shown or len(shown.columns) < len(relation.columns)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from sqlpolicy.catalog.objects import Relation, Routine, RowPolicy
@@ -14,6 +15,9 @@ from sqlpolicy.lint.results import Located
 from sqlpolicy.lint.selection import Job, select
 from sqlpolicy.policy.findings import Finding
 from sqlpolicy.policy.reader import PolicyFile
+
+_for_both_sides = lru_cache(maxsize=2)
+"""A role's gains and its losses ask the same of the old policy and the new one."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,16 @@ def _only_in(word: str, role: str, side: Intent, other: Intent | None) -> Iterat
     for through, access in _indirect(side, role).items():
         for thing, privilege, rest in in_order(minus(minus(access, known.get(through, {})), own)):
             yield change(thing, privilege, rest, through)
+    held_before = {thing for thing, _ in theirs}
     had = _unmeasured(other, role) if other and has_role else {}
     for key, (thing, privilege, text) in _unmeasured(side, role).items():
-        is_new_table = privilege == "ROWS" and not any(each == thing for each, _ in theirs)
+        is_new_table = privilege == "ROWS" and thing not in held_before
         is_covered = privilege == "ROWS" and thing in had
         if key not in had and not is_covered and not is_new_table and (word == "gain" or privilege == "ROWS"):
             yield Change(role, word, privilege, thing.kind, inventory.spell(thing), (), True, None, None, text)
 
 
+@_for_both_sides
 def _unmeasured(intent: Intent, role: str) -> dict[object, tuple[Thing, str, str]]:
     """What widens access by no privilege: fewer limits on rows, and code that cannot be analysed."""
     found: dict[object, tuple[Thing, str, str]] = {}
@@ -93,6 +99,7 @@ def _unmeasured(intent: Intent, role: str) -> dict[object, tuple[Thing, str, str
     return found
 
 
+@_for_both_sides
 def _indirect(intent: Intent, role: str) -> dict[str, Access]:
     found: dict[str, Access] = {}
     for way in reach.ways(intent.policy.checker.caller(role)):

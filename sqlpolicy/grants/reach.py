@@ -7,8 +7,7 @@ from typing import NamedTuple
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Extent, How, Need, Use
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Object, Relation, Routine, Rule
-from sqlpolicy.policy import engine
-from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.checker import Caller, new_session
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.script.session import Session
 
@@ -29,7 +28,7 @@ class Way(NamedTuple):
 def ways(caller: Caller) -> Iterator[Way]:
     """Those that the caller may take. A view that reads a column counts, although it may only filter by it."""
     catalog, rights = caller.catalog, caller.settings.rights
-    session = engine.session(catalog.dialect, Session)(catalog, caller.settings, caller.path)
+    session = new_session(caller)
     yield from _writes(caller, session)
     for item in (*catalog.all(Relation), *catalog.all(Routine)):
         if item.oid < FIRST_USER_OID:
@@ -56,7 +55,7 @@ def ways(caller: Caller) -> Iterator[Way]:
 
 def opaque(caller: Caller) -> Iterator[Routine]:
     """The SECURITY DEFINER routines that the caller may run, and of which it is not known what they reach."""
-    session = engine.session(caller.catalog.dialect, Session)(caller.catalog, caller.settings, caller.path)
+    session = new_session(caller)
     for item in caller.catalog.all(Routine):
         may_run = item.code and item.code.definer and caller.settings.rights.has("EXECUTE", item)
         if may_run and session.set_off(Use("CALL", item, NOWHERE)).problems:

@@ -60,10 +60,14 @@ class Checker:
         return caller
 
 
+def new_session(caller: Caller, kind: type[Session] = Session) -> Session:
+    return engine.session(caller.catalog.dialect, kind)(caller.catalog, caller.settings, caller.path)
+
+
 def refusals(caller: Caller, statements: Iterable[Statement], kind: type[Session] = Session) -> Iterator[Outcome]:
     """Run the statements in one session, in order, and give those that are not allowed."""
     rights = caller.settings.rights
-    session = engine.session(caller.catalog.dialect, kind)(caller.catalog, caller.settings, caller.path)
+    session = new_session(caller, kind)
     for statement in statements:
         analysis = session.run(statement)
         if caller.watcher:
