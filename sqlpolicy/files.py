@@ -1,5 +1,6 @@
 """Writing files."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,3 +32,14 @@ def replacing(path: Path) -> Iterator[TextIO]:
     finally:
         if not is_special:
             scratch.unlink(missing_ok=True)
+
+
+def append(path: Path, line: str) -> None:
+    """One write, so that the lines of several writers do not mix. A new file is its owner's alone."""
+    try:
+        with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
+            data = line.encode()
+            if out.write(data) != len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    except OSError as error:
+        raise SqlPolicyError(f"{display_path(path)}: cannot be written: {error.strerror}") from None

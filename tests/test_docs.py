@@ -50,6 +50,22 @@ def test_the_python_example_runs_and_the_page_has_every_public_name():
     assert [name for name in sqlpolicy.__all__ if f"`{name}" not in page("docs/python.md")] == []
 
 
+def test_the_sqlalchemy_and_langchain_lines_run(server):
+    from sqlalchemy import create_engine
+
+    first, *others = blocks("docs/guard.md", "python")
+    with server.database() as admin:
+        admin.execute("CREATE TABLE users AS SELECT 1 AS id, 'a :b' AS name, '123-45' AS ssn")
+        names = {"engine": create_engine(f"postgresql+psycopg://postgres@/{admin.info.dbname}?host={server.folder}")}
+        exec("\n".join((first, *others)), names)
+        schema, query = names["tools"]
+        assert schema.invoke({"question": "Who?"}).startswith("CREATE TABLE users (id int4, name text,")
+        assert query.invoke({"sql": "SELECT name FROM users WHERE name LIKE '% :b'"}) == "[('a :b',)]"
+        assert "does not exist" in query.invoke({"sql": "SELECT ssn FROM users"})
+        assert names["run_query"]("SELECT 1 % 2") == "[(1,)]"
+        names["engine"].dispose()
+
+
 def test_every_key_of_the_policy_and_every_field_of_a_finding_is_documented():
     keys = json.loads(page("sqlpolicy/policy.schema.json"))["properties"]
     assert [key for key in keys if f"| `{key}` |" not in page("docs/policy.md")] == []

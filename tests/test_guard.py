@@ -3,7 +3,8 @@ from random import Random
 import pytest
 
 from sqlpolicy import Guard, Policy, UnknownRoleError
-from sqlpolicy.agent.profile import LIMITS
+from sqlpolicy.live import source
+from sqlpolicy.policy.profile import LIMITS
 from sqlpolicy.policy.validation import schema
 from tests.generate import world as worlds
 from tests.generate.spelling import quoted, spell
@@ -14,6 +15,8 @@ CREATE TABLE users (id int PRIMARY KEY, name text{more});
 CREATE TABLE orders (id serial, total numeric, placed date);
 CREATE FUNCTION nap() RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(9)';
 CREATE FUNCTION wipe() RETURNS void LANGUAGE sql SECURITY DEFINER AS 'DELETE FROM orders';
+CREATE FUNCTION shout() RETURNS void LANGUAGE plpgsql AS 'BEGIN NOTIFY x; END';
+CREATE FUNCTION tune() RETURNS void LANGUAGE plpgsql AS 'BEGIN SET work_mem = 64; END';
 CREATE DOMAIN handle AS regclass; CREATE DOMAIN person AS users; CREATE TYPE pair AS (one users);
 CREATE VIEW mine AS SELECT id FROM users WHERE name = current_setting('app.name');
 """
@@ -36,6 +39,7 @@ CROSSINGS = {
         "BEGIN",
         "SELECT set_config('search_path', 'vault', false)",
         "SELECT set_config('app.name', 'x', false)",
+        "SELECT tune()",
     ],
     "commands": ["EXPLAIN SELECT * FROM mine", "COPY orders TO STDOUT", "SELECT 1 INTO TEMP t", "NOTIFY x", "SHOW ALL"],
     "system_catalogs": [
@@ -46,6 +50,8 @@ CROSSINGS = {
         "SELECT * FROM json_to_record('{\"a\": 16390}') AS x (a regclass)",
         "SELECT '{16390}'::_regclass",
         "SELECT (16390).regclass",
+        "SELECT 16390::handle",
+        "SELECT NULL::pg_aggregate",
         "SELECT pg_get_viewdef('mine')",
         "SELECT has_column_privilege('users', 'x', 'select')",
         "SELECT format_type(16390, 0)",
@@ -58,6 +64,7 @@ CROSSINGS = {
         "SELECT nap()",
         "SELECT pg_catalog.pg_advisory_lock(1) -- sqlpolicy: ignore[guarded] fine",
         "SELECT pg_notify('a', 'b')",
+        "SELECT shout()",
     ],
     "row_types": [
         "SELECT * FROM json_populate_record(NULL::users, '{}')",
@@ -69,7 +76,8 @@ CROSSINGS = {
         "SELECT users '(,,)'",
         "SELECT to_json(person('(,,)'::text))",
         "SELECT to_json(('(,,)'::text).person)",
-        "SELECT 16390::handle",
+        "SELECT to_json(('{\"(,,)\"}'::text)._users)",
+        "SELECT to_json(_users('{}'))",
     ],
 }
 
@@ -89,6 +97,39 @@ def test_each_limit_holds_until_it_is_lifted(repo, limit, sql):
 @pytest.mark.parametrize("sql", ["SELECT ($1)._users", "SELECT _users('{}')", "SELECT g.regclass FROM abs(1) g"])
 def test_a_cast_in_another_form_is_refused(repo, sql):
     assert not guard_of(repo).check(sql).allowed
+
+
+@pytest.mark.parametrize(
+    ("limit", "sql"),
+    [
+        ("system_catalogs", "COPY (SELECT 16390::regclass) TO STDOUT"),
+        ("system_catalogs", "EXPLAIN VERBOSE SELECT 16390::regclass"),
+        ("system_catalogs", "CREATE TEMP VIEW v AS SELECT attname FROM pg_attribute; SELECT * FROM v"),
+        ("row_types", "DO 'DECLARE u users; BEGIN RAISE ''%'', to_json(u); END'"),
+        ("session", "DO 'BEGIN SET work_mem = 64; END'"),
+        ("writes", "EXPLAIN ANALYZE DELETE FROM orders"),
+        ("writes", "TRUNCATE orders"),
+    ],
+)
+def test_lifting_the_limit_on_commands_lifts_no_other(repo, limit, sql):
+    verdict = guard_of(repo, "guard: {allow: [commands, multiple_statements]}").check(sql)
+    assert [each.message for each in verdict.findings] == [LIMITS[limit]]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "limit"),
+    [
+        ("mysql", "SELECT @@datadir", "system_catalogs"),
+        ("mysql", "SELECT @last_secret", "session"),
+        ("mariadb", "SELECT a INTO @x FROM t", "session"),
+        ("tsql", "SELECT @@servername", "system_catalogs"),
+        ("mysql", "SELECT a FROM slow", "unsafe_functions"),
+    ],
+)
+def test_variables_and_views_of_other_dialects(repo, dialect, sql, limit):
+    ddl = "CREATE TABLE t (a int);" + "CREATE VIEW slow AS SELECT sleep(9) AS a;" * (dialect == "mysql")
+    guard = Guard(repo.policy(f"dialect: {dialect}\nroles: {{a: {{grants: {{'*': [select]}}}}}}", ddl), role="a")
+    assert [each.message for each in guard.check(sql).findings] == [LIMITS[limit]]
 
 
 def test_the_policy_can_name_every_limit():
@@ -206,3 +247,46 @@ def test_a_question_picks_its_tables_and_the_one_that_joins_them(repo):
     ]
     assert len(repo.run("schema", "--role", "a").out.splitlines()) == 103
     assert repo.run("schema", "--role", "b").code == 2
+
+
+DESCRIBED = """
+CREATE TABLE sales (id int NOT NULL, price decimal(10, 2) COMMENT 'In euros', who int, tax text,
+  PRIMARY KEY (id), CONSTRAINT f FOREIGN KEY (who) REFERENCES people (id)) COMMENT = 'It''s sold';
+"""
+PEOPLE = "CREATE TABLE people (id int PRIMARY KEY, name text COMMENT 'As in ssn', ssn int UNIQUE);"
+DESCRIPTION = [
+    "CREATE TABLE sales /* It's sold */ (id int, price {} /* In euros */, who int, tax text, PRIMARY KEY (id), "
+    "FOREIGN KEY (who) REFERENCES people (id));",
+    "CREATE TABLE people (id int, name text, PRIMARY KEY (id));",
+]
+ALL_BUT_SSN = "roles: {a: {grants: {'*': [select]}, deny: {people: {select: [ssn]}}}}"
+
+
+def described(repo, dialect, ddl):
+    return Guard(repo.policy(f"dialect: {dialect}\n{ALL_BUT_SSN}", ddl), "a").schema().splitlines()[::-1]
+
+
+def test_other_dialects_show_types_comments_and_keys(repo):
+    assert described(repo, "mysql", DESCRIBED + PEOPLE) == [DESCRIPTION[0].format("decimal(10,2)"), DESCRIPTION[1]]
+    altered = """
+        CREATE TABLE people (id INTEGER PRIMARY KEY, ssn int UNIQUE); CREATE TABLE t (a int REFERENCES people (ssn));
+        ALTER TABLE t ADD COLUMN b DOUBLE PRECISION REFERENCES people; ALTER TABLE t RENAME b TO c;
+        COMMENT ON COLUMN t.c IS 'Who'; COMMENT ON TABLE gone IS 'x';
+    """
+    assert described(repo, "duckdb", altered)[0] == (
+        "CREATE TABLE t (a int, c DOUBLE PRECISION /* Who */, FOREIGN KEY (c) REFERENCES people (id));"
+    )
+
+
+def test_a_live_snapshot_keeps_comments_and_keys(repo, server, mariadb):
+    with mariadb.holding(f"CREATE DATABASE shop; USE shop; {PEOPLE} {DESCRIBED}"):
+        ddl = source.read(f"mysql://root@localhost/shop?unix_socket={mariadb.socket}").schema
+    assert described(repo, "mariadb", ddl) == [DESCRIPTION[0].format("decimal"), DESCRIPTION[1]]
+    with server.database() as admin:
+        admin.execute("""
+            CREATE TABLE people (id int, ssn int); COMMENT ON TABLE people IS 'It''s us';
+            COMMENT ON COLUMN people.id IS 'Who'; COMMENT ON COLUMN people.ssn IS 'password=hunter2';
+        """)
+        ddl = source.read(f"postgresql://postgres@/{admin.info.dbname}?host={server.folder}").schema
+    assert described(repo, "postgres", ddl) == ["CREATE TABLE people /* It's us */ (id int4 /* Who */);"]
+    assert "hunter2" not in ddl

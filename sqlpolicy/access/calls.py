@@ -10,7 +10,7 @@ from sqlpolicy.access.overloads import Candidate, Types
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import Scope
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Need, Use
+from sqlpolicy.catalog.needs import Mark, Need, Use
 from sqlpolicy.catalog.objects import Conversion, DataType, Operator, Relation, Routine
 from sqlpolicy.catalog.types import RECORD, SCALAR, Type
 from sqlpolicy.sql import tree
@@ -97,13 +97,13 @@ def _cast_or_field(
     """`date(x)` may be a cast, and `name(u)` the field `u.name`. Gives the type, in a tuple, if it is one of those."""
     if not found and _may_be_no_call(r, node, arg):
         return (dict((arg and r.catalog.fields(arg)) or ())[node.name[0]],)
-    target = r.named_type(node.name, node.at)
-    if not isinstance(target, DataType) or (arg is not None and r.catalog.fields(arg) is not None):
+    target = r.cast_by_name(node.name, node.at)
+    if not target or (arg is not None and r.catalog.fields(arg) is not None):
         return None
-    convert(r, arg, target.type, node.args[0], node.at)
+    convert(r, arg, target, node.args[0], node.at)
     for candidate in found:
         record(r, candidate, node.at, node.args)
-    return (overloads.common(r.catalog, [target.type, *(each.routine.returns for each in found)]),)
+    return (overloads.common(r.catalog, [target, *(each.routine.returns for each in found)]),)
 
 
 def _unknown(r: Resolver, node: tree.Call, kind: str, routines: Sequence[Routine]) -> None:
@@ -205,3 +205,4 @@ def check_domain(r: Resolver, type_: Type | None, at: int) -> None:
     """A value of this type is made, so the checks of any domain in it are run."""
     if type_ and type_.oid and (named := r.catalog.get(DataType, type_.oid) or r.catalog.get(Relation, type_.oid)):
         r.analysis.uses.append(Use("CHECK", named, at))
+        r.analysis.marks.append(Mark("type", type_, at))

@@ -7,7 +7,6 @@ from sqlpolicy.access import calls, columns, meanings, stars
 from sqlpolicy.access.overloads import common
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import UNKNOWN, Output, Scope
-from sqlpolicy.catalog.objects import DataType
 from sqlpolicy.catalog.types import RECORD, SCALAR, TEXT, UNTYPED, Type
 from sqlpolicy.problems import NOWHERE, Problem
 from sqlpolicy.sql import limits, tree
@@ -79,10 +78,10 @@ def field(r: Resolver, node: tree.Field, scope: Scope) -> Type | None:
     unknown = not fields and r.catalog.may_hold_rows(operand)
     functions = calls.field_functions(r, node.name, operand, node.at)
     result = calls.call_on(r, functions, operand, node.at) if functions else None
-    target = None if fields else r.named_type((node.name,), node.at)
-    if isinstance(target, DataType):
-        calls.convert(r, operand, target.type, node.operand, node.at)
-        result = common(r.catalog, [result, target.type]) if functions else target.type
+    target = None if fields else r.cast_by_name((node.name,), node.at)
+    if target:
+        calls.convert(r, operand, target, node.operand, node.at)
+        result = common(r.catalog, [result, target]) if functions else target
     elif not functions and not unknown:
         name, known = r.spell((node.name,)), [r.spell((each,)) for each in fields]
         r.analysis.problems.append(

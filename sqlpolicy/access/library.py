@@ -4,7 +4,7 @@ from sqlpolicy import rules
 from sqlpolicy.access import calls, meanings
 from sqlpolicy.access.resolver import Resolver
 from sqlpolicy.access.scope import Output, Scope, Source
-from sqlpolicy.catalog.needs import Need, Use
+from sqlpolicy.catalog.needs import Mark, Need, Use
 from sqlpolicy.catalog.objects import Relation, Routine
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.problems import NOWHERE, Problem, RefusedError
@@ -38,6 +38,7 @@ def resolve(r: Resolver, node: tree.Call, scope: Scope, kind: str) -> tree.Name 
         raise RefusedError(rules.UNANALYZABLE, f"{name} {reason}", node.at)
     if name in library.sequence_functions:
         raise RefusedError(rules.UNANALYZABLE, f"{name} is only followed as a plain call", node.at)
+    r.analysis.marks.append(Mark("call", node.name[-1].lower(), node.at))
     for routine in routines:
         r.needs.append(Need("EXECUTE", routine, node.at))
         r.analysis.uses.append(Use("CALL", routine, node.at))

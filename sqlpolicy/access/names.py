@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from sqlpolicy import rules
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Analysis, Extent, How, Need
+from sqlpolicy.catalog.needs import Analysis, Extent, How, Mark, Need
 from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, DataType, Object, Relation, Schema
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.catalog.types import Type
@@ -135,13 +135,24 @@ class Names:
             return found
         return None
 
+    def _array_type(self, name: Name, at: int) -> Type | None:
+        element = self.named_type((*name[:-1], name[-1][1:]), at) if name[-1].startswith("_") else None
+        return element.type.array_of() if element else None
+
+    def cast_by_name(self, name: Name, at: int) -> Type | None:
+        """The type that `name(x)` or `(x).name` casts to. That is never a row type, but may be an array of one."""
+        found = self.named_type(name, at)
+        type_ = found.type if isinstance(found, DataType) else None if found else self._array_type(name, at)
+        if type_:
+            self.analysis.marks.append(Mark("type", type_, at))
+        return type_
+
     def resolve_type(self, name: TypeName) -> Type | None:
         """The type of this name. Its absence is reported only where the catalog is known to have every type."""
         found = self.named_type(name.name, name.at)
-        if found:
-            return found.type.array_of() if name.array else found.type
-        if name.name[-1].startswith("_") and (found := self.named_type((*name.name[:-1], name.name[-1][1:]), name.at)):
-            return found.type.array_of()
+        if type_ := found.type if found else self._array_type(name.name, name.at):
+            self.analysis.marks.append(Mark("type", type_, name.at))
+            return type_.array_of() if name.array else type_
         if self.catalog.database.complete:
             self.analysis.problems.append(self.missing(rules.UNKNOWN_OBJECT, "type", DataType, name.name, name.at))
         return None

@@ -1,12 +1,12 @@
 """Compact DDL of a visible database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Constraint, Index, Relation, Schema
+from sqlpolicy.agent.keys import Key
+from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Schema
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.text import printable
-
-_KEYS = {"pkey": "PRIMARY KEY", "key": "UNIQUE"}
 
 
 def tables(visible: Caller) -> list[Relation]:
@@ -14,10 +14,11 @@ def tables(visible: Caller) -> list[Relation]:
     return sorted(found, key=visible.catalog.spell)
 
 
-def ddl(visible: Caller, shown: list[Relation]) -> str:
+def ddl(visible: Caller, shown: list[Relation], keys: Mapping[int, list[Key]]) -> str:
     oids = {each.oid for each in shown}
     return "".join(
-        f"CREATE TABLE {_name(visible, each)}{_remark(each.comment)} ({', '.join(_parts(visible, each, oids))});\n"
+        f"CREATE TABLE {_name(visible, each)}{_remark(each.comment)} "
+        f"({', '.join(_parts(visible, each, keys[each.oid], oids))});\n"
         for each in shown
     )
 
@@ -40,19 +41,23 @@ def _name(visible: Caller, table: Relation) -> str:
     return f"{catalog.spell(schema)}.{catalog.dialect.quote(table.name)}" if schema.name else catalog.spell(table)
 
 
-def _parts(visible: Caller, table: Relation, shown: set[int]) -> Iterator[str]:
+def _parts(visible: Caller, table: Relation, keys: list[Key], shown: set[int]) -> Iterator[str]:
     catalog, quote = visible.catalog, visible.catalog.dialect.quote
     for column in table.columns:
-        type_ = catalog.spell_type(column.type)
-        yield quote(column.name) + f" {type_}" * (type_ not in ("", "?", "[]")) + _remark(column.comment)
-    for index in catalog.parts(Index, table.oid):
-        if index.constraint in _KEYS:
-            yield f"{_KEYS[index.constraint]} {_listed(visible, table, index.keys)}"
-    for key in catalog.parts(Constraint, table.oid):
-        if key.target in shown:
+        type_ = _type(catalog, column)
+        yield quote(column.name) + f" {type_}" * bool(type_) + _remark(column.comment)
+    for key in keys:
+        if not key.target:
+            yield f"{key.kind} {_listed(visible, table, key.columns)}"
+        elif key.target in shown:
             target = catalog.existing(Relation, key.target)
             own, theirs = _listed(visible, table, key.columns), _listed(visible, target, key.keys)
             yield f"FOREIGN KEY {own} REFERENCES {_name(visible, target)} {theirs}"
+
+
+def _type(catalog: Catalog, column: Column) -> str:
+    spelled = catalog.spell_type(column.type)
+    return column.written_type if spelled in ("", "?", "[]") else spelled
 
 
 def _listed(visible: Caller, table: Relation, numbers: tuple[int, ...]) -> str:

@@ -1,13 +1,14 @@
 """Picks the tables that a question is about, and those that join them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from heapq import nlargest
 from itertools import pairwise
 from math import log
 
+from sqlpolicy.agent.keys import Key
 from sqlpolicy.agent.words import words
-from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import Constraint, Relation
+from sqlpolicy.catalog.objects import Relation
 
 _NAME, _COLUMN, _COMMENT = 2.5, 1.0, 0.7
 """The weight of a word by where it stands."""
@@ -17,7 +18,7 @@ _SHORTEST_PART, _MOST_WORDS, _MOST_SHARING, _CANDIDATES = 4, 200, 12, 60
 
 
 class Selector:
-    def __init__(self, catalog: Catalog, tables: list[Relation]) -> None:
+    def __init__(self, tables: list[Relation], keys: Mapping[int, list[Key]]) -> None:
         self._tables = tables
         self._postings: dict[str, dict[int, float]] = defaultdict(dict)
         self._links: dict[int, set[int]] = {index: set() for index in range(len(tables))}
@@ -30,7 +31,7 @@ class Selector:
             weighted += [(each, _COLUMN + (_NAME - _COLUMN) / len(name)) for each in name]
             for word, weight in weighted:
                 self._postings[word][index] = weight
-            for key in catalog.parts(Constraint, table.oid):
+            for key in keys[table.oid]:
                 self._link([index, numbers.get(key.target, index)])
             for column in table.columns:
                 own = words(column.name)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sqlpolicy.access.names import SearchPath
-from sqlpolicy.agent.words import words
+from sqlpolicy.agent.hidden import HiddenNames
 from sqlpolicy.catalog import objects as o
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.policy.checker import Caller
@@ -24,32 +24,21 @@ def narrowed(caller: Caller, *, writes: bool) -> Caller:
     for index in (each for each in own if isinstance(each, o.Index)):
         if index.keys and not index.analysis and _has_columns(catalog, index.table, (*index.keys, *index.included)):
             catalog.put(index)
-    for key in (each for each in own if isinstance(each, o.Constraint) and each.keys):
-        if _has_columns(catalog, key.parent, key.columns) and _has_columns(catalog, key.target, key.keys):
-            catalog.put(key)
     used = {each.parent for each in catalog.all(o.Object)}
     for schema in (each for each in own if isinstance(each, o.Schema) and each.oid not in used):
         catalog.remove(schema.oid)
-    _drop_telling_comments(catalog, own)
+    _drop_telling_comments(catalog, caller.catalog)
     catalog = catalog.flatten()
     return caller._replace(catalog=catalog, path=SearchPath.of(catalog, caller.settings.search_path, rights))
 
 
-def _drop_telling_comments(catalog: Catalog, real: list[o.Object]) -> None:
-    """A comment is left out if it has a hidden name in it, unless something visible has that name too."""
-
-    def names(items: list[o.Object]) -> set[tuple[str, ...]]:
-        named = [each for each in items if each.oid >= o.FIRST_USER_OID and isinstance(each, o.Relation | o.Schema)]
-        return {tuple(words(part.name)) for each in named for part in (each, *getattr(each, "columns", ()))}
+def _drop_telling_comments(catalog: Catalog, real: Catalog) -> None:
+    tables = [each for each in catalog.all(o.Relation) if each.comment or any(c.comment for c in each.columns)]
+    hidden = HiddenNames(real, catalog) if tables else None
 
     def kept(comment: str) -> str:
-        own = words(comment)
-        runs = (tuple(own[start : start + size]) for size in sizes for start in range(len(own)))
-        return comment if hidden.isdisjoint(runs) else ""
+        return "" if hidden and hidden.are_in(comment) else comment
 
-    tables = [each for each in catalog.all(o.Relation) if each.comment or any(c.comment for c in each.columns)]
-    hidden = names(real) - names(catalog.all(o.Object)) - {()} if tables else set()
-    sizes = set(map(len, hidden))
     for table in tables:
         columns = tuple(each._replace(comment=kept(each.comment)) for each in table.columns)
         catalog.put(replace(table, comment=kept(table.comment), columns=columns))

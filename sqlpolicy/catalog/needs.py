@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import NamedTuple
 
 from sqlpolicy.catalog.objects import Column, Object, Relation
+from sqlpolicy.catalog.types import Type
 from sqlpolicy.problems import NOWHERE, Problem
 
 # Beside the privileges that can be granted:
@@ -87,11 +89,22 @@ class Use:
     together: frozenset[str] = frozenset()
 
 
+class Mark(NamedTuple):
+    """Something that takes no privilege, and that a guard may still object to."""
+
+    kind: str
+    """`type` (a value of it is made), `statement` (other than a query), `call` (of a built-in name) or `variable`."""
+    subject: Type | str
+    at: int
+    via: tuple[str, ...] = ()
+
+
 @dataclass(slots=True, eq=False)
 class Analysis:
     needs: list[Need] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
 
     def references(self) -> Iterator[int]:
         return (need.target.oid for need in self.needs if need.how is not How.LOOKUP)
@@ -105,6 +118,7 @@ class Analysis:
         self.needs[:] = [replace(need, at=moved(need.at)) for need in self.needs]
         self.uses[:] = [replace(use, at=moved(use.at)) for use in self.uses]
         self.problems[:] = [replace(problem, at=moved(problem.at)) for problem in self.problems]
+        self.marks[:] = [mark._replace(at=moved(mark.at)) for mark in self.marks]
 
     def mentions(self, relation: Relation, column: Column) -> bool:
         return any(

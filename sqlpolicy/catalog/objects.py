@@ -127,6 +127,18 @@ class Column(NamedTuple):
     local: bool = True
     """The table declares it itself, whatever it inherits."""
     comment: str = ""
+    written_type: str = ""
+    """Its type as the definition spells it, in a dialect whose types are not followed."""
+
+
+class WrittenKey(NamedTuple):
+    """A key in a dialect other than PostgreSQL, where only prompts use it."""
+
+    kind: str
+    columns: tuple[int, ...]
+    table: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """The columns of `table` that a foreign key refers to. Without any, it means the primary key."""
 
 
 SYSTEM_COLUMNS = tuple(
@@ -181,6 +193,7 @@ class Relation(Object):
     owned_by: tuple[int, int] | None = None
     """The table and column of a serial or identity column's sequence."""
     comment: str = ""
+    keys_as_written: tuple[WrittenKey, ...] = ()
     drops_at_commit: bool = False
     temporary: bool = False
     """Only set where it does not follow from the schema, as it does in PostgreSQL."""

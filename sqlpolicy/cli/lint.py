@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="*", metavar="PATH", help="files or folders, or - for standard input (default: the project)")
     add("--policy", metavar="FILE", help="default: sqlpolicy.yaml here or above, or else each policies/*.yaml")
     add("--role", metavar="NAME", action="append", default=[], help="check as this role; may be repeated")
+    add("--guard", action="store_true", help="a model wrote the SQL: hold it to the guard's limits too")
     add("--format", choices=FORMATS, default="text", help="that of standard output")
     add("--report", metavar="FORMAT=FILE", type=_report, action="append", default=[], help="also write this file")
     add("--baseline", metavar="FILE", help=f"known findings to leave out (default: the project's {baseline.NAME})")
@@ -62,6 +63,8 @@ def _count(text: str) -> int:
 def run(arguments: argparse.Namespace) -> int:
     project = find_project(arguments.policy)
     selection = select(project, arguments.paths, arguments.role)
+    if arguments.guard:
+        selection.guard_all()
     for note in selection.notes:
         _note(note)
     known, updated = _baselines(project, arguments)

@@ -24,6 +24,8 @@ _COMMANDS = {
     "suggest": "print the least grants that the queries need, and those that none uses",
     "matrix": "write an HTML page of roles against tables",
     "schema": "print the DDL of what a role may read, for a prompt",
+    "ask": "have a model write the SQL for a question, within what a role may read",
+    "mcp": "serve the guard to an MCP client, on standard input and output",
     "rules": "explain the rules that findings name",
 }
 """Each is a module of this package with `configure` and `run`. Only the one that is asked for is imported."""

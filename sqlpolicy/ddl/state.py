@@ -128,6 +128,7 @@ class State:
             analysis.problems.append(error.problem)
         if not self.loading:
             self.analysis.problems += analysis.problems
+            self.analysis.marks += analysis.marks
             self.analysis.needs += [need for need in analysis.needs if need.how is How.LOOKUP]
         analysis.needs = [need for need in analysis.needs if need.how is not How.LOOKUP]
         return analysis, result

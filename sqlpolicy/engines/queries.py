@@ -4,12 +4,14 @@ from sqlpolicy import rules
 from sqlpolicy.access.analyzer import Analyzer
 from sqlpolicy.access.scope import Result, Scope
 from sqlpolicy.catalog.catalog import Catalog
+from sqlpolicy.catalog.needs import Mark
 from sqlpolicy.catalog.objects import Relation, Routine
 from sqlpolicy.sql import commands, limits
 
 
 def resolve(r: Analyzer, command: commands.Query) -> Result:
     start = len(r.needs)
+    r.analysis.marks += [Mark("variable", *each) for each in command.variables]
     result = r.query(command.query, Scope())
     if not command.doubts or r.analysis.problems:
         return result

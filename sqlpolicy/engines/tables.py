@@ -97,7 +97,8 @@ def create_table(state: State, command: c.CreateTable) -> None:
         keys = None if command.row_id is None else tuple(names.index(each) + 1 for each in command.row_id)
         keys = () if keys is None and command.rows and dialect.name in ("sqlite", "duckdb") else keys
         kind = "foreign table" if command.virtual else "table"
-        table = state.put(o.Relation(**made, kind=kind, columns=columns, last_number=len(columns), row_id=keys))
+        table = o.Relation(**made, kind=kind, columns=columns, last_number=len(columns), row_id=keys)
+        table = state.put(_described(table, command.description))
         if command.rows:
             state.need("INSERT", table, command.table.at)
 
@@ -119,7 +120,24 @@ def alter_table(state: State, command: c.AlterTable) -> None:
             raise invalid(f"{state.catalog.describe(taken)} already exists", new.at)
         state.only_in_a_schema("renaming a table")
         table = replace(table, name=new.name[-1], parent=parent)
-    state.put(table)
+    state.put(_described(table, command.description))
+
+
+def _described(table: o.Relation, found: c.Description) -> o.Relation:
+    types, comments, known = found.types, found.comments, table.by_name
+    columns = tuple(
+        each._replace(
+            written_type=types.get(each.name, each.written_type), comment=comments.get(each.name, each.comment)
+        )
+        for each in table.columns
+    )
+    keys = (
+        o.WrittenKey(key.kind, tuple(known[each].number for each in key.columns), key.table, key.names)
+        for key in found.keys
+        if all(each in known for each in key.columns)
+    )
+    all_keys = tuple(dict.fromkeys((*table.keys_as_written, *keys)))
+    return replace(table, columns=columns, comment=comments.get("", table.comment), keys_as_written=all_keys)
 
 
 def _changed(state: State, table: o.Relation, change: c.ColumnChange) -> o.Relation:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from sqlpolicy.lint.kinds import Kind, is_template, kind_of
 from sqlpolicy.lint.project import Project
 from sqlpolicy.lint.results import FileResult
 from sqlpolicy.lint.selection import Duty, Job
+from sqlpolicy.policy import profile
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.saved import script
@@ -65,7 +67,11 @@ class Linter:
         for duty in job.duties:
             policy = self.project.policies[duty.policy]
             caller = self.caller(duty.policy, duty.role or ())
-            if job.path and kind is Kind.SQL and (layout := self._layout(job.path, caller.catalog.dialect, data)):
+            if duty.reading.guarded and kind is Kind.SQL:
+                document = Document(
+                    [[Saved.of(each, Snippet(data)) for each in profile.submission(caller, data, None)]]
+                )
+            elif job.path and kind is Kind.SQL and (layout := self._layout(job.path, caller.catalog.dialect, data)):
                 document, catalog = self.models(layout, duty).read(job.path)
                 caller = caller._replace(catalog=catalog)
             else:
@@ -75,7 +81,7 @@ class Linter:
                 if job.path and policy.coverage.is_schema(job.path) and len(document.queries) > 1:
                     document = _without_definitions(document)
             result.statements = len(document.statements)
-            suppressions += document.suppressions
+            suppressions += [] if duty.reading.guarded else document.suppressions
             _judge(own, caller, document, duty, self.project)
         own.review(suppressions, options)
         result.found.sort(key=lambda each: (each.finding.line, each.finding.column))
@@ -128,7 +134,13 @@ def _defines(statement: Saved) -> bool:
 
 
 def _judge(own: sheet.Sheet, caller: Caller, document: Document, duty: Duty, project: Project) -> None:
-    for outcome in sessions.outcomes(caller, document):
+    options = project.policies[duty.policy].options
+    if duty.reading.guarded:
+        outcomes = (each for query in document.queries for each in profile.guarded(caller, query, options.lifted))
+        options = replace(options, allows_suppressions=False)
+    else:
+        outcomes = (each for each in sessions.outcomes(caller, document))
+    for outcome in outcomes:
         assert isinstance(outcome.statement, Saved)
         for fault in faults(caller, outcome):
-            own.fault(fault, outcome.statement, duty.role, project.policies[duty.policy].options)
+            own.fault(fault, outcome.statement, duty.role, options)

@@ -12,6 +12,7 @@ from sqlpolicy.lint import sheet
 from sqlpolicy.lint.checking import Linter
 from sqlpolicy.lint.results import FileResult
 from sqlpolicy.lint.selection import Duty, Job
+from sqlpolicy.policy import profile
 from sqlpolicy.policy.checker import Caller, refusals
 from sqlpolicy.policy.denials import faults
 from sqlpolicy.policy.engine import statements
@@ -98,14 +99,18 @@ class _Record:
             except UnknownRoleError as error:
                 self.refuse(rules.UNKNOWN_ROLE, str(error)[:300])
             else:
+                duty = duty.as_guard() if record.guarded else duty
                 for sql in record.sql:
                     self._sql(line, sql, duty, caller)
 
     def _sql(self, line: str, sql: str, duty: Duty, caller: Caller) -> None:
-        if (key := (sql, duty.policy, caller.names)) in self.done:
+        if (key := (sql, duty.policy, caller.names, duty.reading.guarded)) in self.done:
             return
         data, problem = encode(sql)
-        if duty.reading.placeholders and not problem:
+        options = self.linter.project.policies[duty.policy].options
+        if duty.reading.guarded:
+            found = [Saved.of(each, Snippet(data)) for each in profile.submission(caller, data, problem)]
+        elif duty.reading.placeholders and not problem:
             style = self.linter.style(duty.policy).declaring(duty.reading.placeholders)
             found = script.read(Snippet(data), style).statements
         else:
@@ -113,16 +118,15 @@ class _Record:
             found = [Saved.of(each, Snippet(data)) for each in exact]
         self.result.statements += len(found) * (sql not in self.done)
         self.done |= {key, sql}
-        if not (outcomes := list(refusals(caller, found))):
+        refusing = profile.guarded(caller, found, options.lifted) if duty.reading.guarded else refusals(caller, found)
+        if not (outcomes := list(refusing)):
             return
         own = sheet.Sheet(FileResult(self.job.name), data, caller.catalog.dialect, is_sql=True)
         for outcome in outcomes:
             assert isinstance(outcome.statement, Saved)
             outcome.statement.suppressions = []  # whoever wrote the SQL has no say
             for fault in faults(caller, outcome):
-                own.fault(
-                    fault, outcome.statement, ", ".join(caller.names), self.linter.project.policies[duty.policy].options
-                )
+                own.fault(fault, outcome.statement, ", ".join(caller.names), options)
         self._keep(own, line.encode("utf-8", "replace"), sql)
 
     def _keep(self, own: sheet.Sheet, line: bytes, sql: str) -> None:

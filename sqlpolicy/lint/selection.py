@@ -23,6 +23,9 @@ class Duty(NamedTuple):
     """None for a log whose records must name their own."""
     reading: Reading = Reading()
 
+    def as_guard(self) -> "Duty":
+        return self._replace(reading=self.reading._replace(guarded=True))
+
 
 class Job(NamedTuple):
     name: str
@@ -37,6 +40,9 @@ class Selection:
     uncovered: list[str] = field(default_factory=list)
     excluded: int = 0
     notes: list[str] = field(default_factory=list)
+
+    def guard_all(self) -> None:
+        self.jobs = [job._replace(duties=tuple(dict.fromkeys(map(Duty.as_guard, job.duties)))) for job in self.jobs]
 
 
 def select(project: Project, arguments: Sequence[str], roles: Sequence[str]) -> Selection:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlpolicy import rules
-from sqlpolicy.lint.excerpts import Excerpts, digest, is_sensitive
+from sqlpolicy.lint.excerpts import Excerpts, digest
 from sqlpolicy.lint.results import FileResult, Located
 from sqlpolicy.policy.denials import Fault
 from sqlpolicy.policy.engine import name_end
@@ -12,6 +12,7 @@ from sqlpolicy.policy.findings import Finding, finding
 from sqlpolicy.policy.options import Options
 from sqlpolicy.saved.document import Saved, Suppression
 from sqlpolicy.sql.dialect import Dialect
+from sqlpolicy.sql.secrets import is_sensitive
 from sqlpolicy.text import Lines, did_you_mean
 
 _FORM = "write it as `sqlpolicy: ignore[rule] reason`"

@@ -1,22 +1,23 @@
 """PostgreSQL's catalogs as DDL and GRANTs. Any role that may connect can read them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlpolicy.catalog.builtins import VERSIONS, contrib
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.live.source import HEADING, Snapshot, driver, failure
+from sqlpolicy.live.source import HEADING, SECRET, Snapshot, driver, failure
 from sqlpolicy.sql.postgres.tokens import STRINGS, tokens
 
-_SECRET = re.compile(rb"(?i)(?:password|pwd|secret|token|api_?key)\s*[=:]\s*[^\s']|://[^\s/]*:[^\s/]*@|bearer\s+\w")
 _HEAD = HEADING + "SET check_function_bodies = false;\n"
 Key = tuple[str, int]
 
 
-def read(address: str) -> Snapshot:
+@contextmanager
+def connected(address: str, **options: Any) -> Iterator[Any]:
+    """An error of the driver that is not caught within becomes one without the password."""
     psycopg = driver("psycopg", "postgres")
     try:
         settings = psycopg.conninfo.conninfo_to_dict(address)
@@ -25,12 +26,17 @@ def read(address: str) -> Snapshot:
             "the address of the database is not valid; check its options, and percent-encode its password"
         ) from None
     try:
-        with psycopg.connect(**{"connect_timeout": 10, "application_name": "sqlpolicy", **settings}) as connection:
-            connection.read_only = True
-            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            return _snapshot(connection)
+        own = {"connect_timeout": 10, "application_name": "sqlpolicy", **settings, "client_encoding": "UTF8", **options}
+        with closing(psycopg.connect(**own)) as connection:  # nothing is ever committed
+            yield connection
     except psycopg.Error as error:
         raise failure(error, address, settings.get("password")) from None
+
+
+def read(address: str) -> Snapshot:
+    with connected(address) as connection:
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        return _snapshot(connection)
 
 
 def _snapshot(connection: Any) -> Snapshot:
@@ -77,9 +83,9 @@ def _in_order(objects: dict[Key, str], dependencies: list[tuple[str, int, str, i
 def _without_secrets(text: str) -> str:
     """Empty each string that spells out a password, such as a connection string in a function's body."""
     data = text.encode()
-    if not _SECRET.search(data):
+    if not SECRET.search(data):
         return text
-    for token in reversed([each for each in tokens(data) if _SECRET.search(data, each.start, each.end)]):
+    for token in reversed([each for each in tokens(data) if SECRET.search(data, each.start, each.end)]):
         own = data[token.start : token.end]
         if token.kind in STRINGS and own.startswith(b"$function"):
             size = own.index(b"$", 1) + 1

@@ -199,6 +199,11 @@ SELECT text FROM (
   UNION ALL
   SELECT 5, pg_get_triggerdef(t.oid) FROM pg_trigger t JOIN relations r ON r.oid = tgrelid WHERE tgtype & 64 <> 0
   UNION ALL
+  SELECT 5, CASE objsubid WHEN 0 THEN format('COMMENT ON %s %s', noun, name)
+    ELSE format('COMMENT ON COLUMN %s.%I', name, attname) END || format(' IS %L', description)
+  FROM pg_description JOIN relations r ON (classoid, objoid) = ('pg_class'::regclass, r.oid)
+  LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid) WHERE relkind NOT IN ('S', 'c')
+  UNION ALL
   SELECT 6, format('ALTER %s %s OWNER TO %s', noun, name, owner::regrole) FROM (
     SELECT noun, name, relowner FROM relations WHERE oid NOT IN (SELECT sequence FROM owned)
     UNION ALL SELECT 'ROUTINE', name, proowner FROM routines

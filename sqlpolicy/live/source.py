@@ -1,13 +1,17 @@
 """What a database is read as, and how it is reached."""
 
+import re
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.extras import optional
 
 HEADING = "-- A snapshot of the schema, written by `sqlpolicy init`.\n"
+SECRET = re.compile(rb"(?i)(?:password|pwd|secret|token|api_?key)\s*[=:]\s*[^\s']|://[^\s/]*:[^\s/]*@|bearer\s+\w")
+"""Text that spells out a password."""
 _DRIVERS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 
 
@@ -24,23 +28,23 @@ def is_address(text: str) -> bool:
     return "://" in text or "password=" in text or "dbname=" in text
 
 
-def read(address: str) -> Snapshot:
+def engine_of(address: str) -> tuple[str, str]:
+    """`postgres` or `mysql`, and the address as that one's driver takes it."""
     scheme, found, rest = address.partition("://")
     engine = _DRIVERS.get(scheme.lower().partition("+")[0]) if found else "postgres"
     if not engine:
         raise SqlPolicyError("the address of a database must start with postgresql:// or mysql://")
-    plain = f"{'postgresql' if engine == 'postgres' else 'mysql'}://{rest}" if found else address
+    return engine, f"{'postgresql' if engine == 'postgres' else 'mysql'}://{rest}" if found else address
+
+
+def read(address: str) -> Snapshot:
+    engine, plain = engine_of(address)
     snapshot: Snapshot = import_module(f"sqlpolicy.live.{engine}").read(plain)
     return snapshot
 
 
 def driver(module: str, extra: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise SqlPolicyError(
-            f"reading this database needs {module}: install sqlpolicy with the extra [{extra}]"
-        ) from None
+    return optional(module, extra, "reading this database")
 
 
 def failure(error: Exception, address: str, password: str | None) -> SqlPolicyError:

@@ -15,6 +15,7 @@ class Reading(NamedTuple):
     placeholders: frozenset[str] | None = None
     sql_fields: tuple[str, ...] = ()
     role_field: str = "role"
+    guarded: bool = False
 
 
 class Mapping(NamedTuple):
@@ -56,6 +57,7 @@ def read_queries(folder: Path, section: list[Table] | None) -> list[Mapping]:
             frozenset(map(str, listed(entry["placeholders"]))) if "placeholders" in entry else None,
             tuple(map(str, listed(entry.get("sql_field")))),
             str(entry.get("role_field", "role")),
+            entry.get("guard") == "true",
         )
         mappings += [Mapping(Glob(folder, text), text, roles, reading) for text in listed(entry["paths"])]
     return mappings

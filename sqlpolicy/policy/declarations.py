@@ -46,9 +46,8 @@ def declare_tables(catalog: Catalog, section: Table, search_path: Name) -> None:
             column = word(catalog.dialect, text).name
             if column in columns:
                 raise text.place.error(f"column {text} is listed twice")
-            columns[column] = Column(
-                len(columns) + 1, column, _type(catalog, type_, search_path) if type_ and typed else None
-            )
+            known = _type(catalog, type_, search_path) if type_ and typed else None
+            columns[column] = Column(len(columns) + 1, column, known, written_type=" ".join((type_ or "").split()))
         catalog.put(
             Relation(
                 oid=catalog.new_oid(),

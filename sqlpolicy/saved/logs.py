@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlpolicy.saved.snippet import Edit, Snippet
 
 SQL_FIELDS = ("sql", "SQL", "generated_sql", "predicted_sql", "query", "statement")
+AUDIT_VERSION = 1
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 
@@ -22,6 +23,8 @@ class RecordError(Exception):
 class Record(NamedTuple):
     sql: list[str]
     roles: tuple[str, ...]
+    guarded: bool
+    """It is from a guard's audit log."""
 
 
 def read(line: str, sql_fields: Sequence[str], role_field: str) -> Record:
@@ -45,7 +48,10 @@ def read(line: str, sql_fields: Sequence[str], role_field: str) -> Record:
     roles = tuple(each for each in _values(record, role_field) if each is not None)
     if not all(isinstance(each, str) for each in roles):
         raise RecordError(f"the field {role_field} is not a role's name, or a list of names")
-    return Record(texts, roles)
+    is_audit = any(each is True for each in _values(record, "guard"))
+    if is_audit and any(each != AUDIT_VERSION for each in _values(record, "version")):
+        raise RecordError("the record is from a later version of the audit log", "upgrade sqlpolicy")
+    return Record(texts, roles, is_audit)
 
 
 class _Fields(tuple[tuple[str, Any], ...]):

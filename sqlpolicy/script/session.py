@@ -11,7 +11,7 @@ from sqlpolicy.access import calls, settings
 from sqlpolicy.access.names import SearchPath
 from sqlpolicy.access.scope import Scope, Variables
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.needs import Analysis, Use
+from sqlpolicy.catalog.needs import Analysis, Mark, Use
 from sqlpolicy.catalog.objects import Code, Object, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.ddl import clauses, routines, views
@@ -89,6 +89,7 @@ class Session(Transactions):
             if "fromClause" in node or not lone_set_config(self, query):
                 self.names.query(query, Scope())
         elif handler := _HANDLERS.get(kind):
+            self.analysis.marks.append(Mark("statement", kind, NOWHERE))
             if kind in DDL:
                 clauses.check(self, node)
             handler(self, node)
@@ -166,6 +167,7 @@ class Session(Transactions):
             analysis.move(None if at < 0 or step.shift is None else at + step.shift + step.statement.base)
             self.analysis.needs += analysis.needs
             self.analysis.problems += analysis.problems
+            self.analysis.marks += analysis.marks
         self.variables = outer
 
     # Statements about other statements

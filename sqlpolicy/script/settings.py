@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlpolicy.access import settings
 from sqlpolicy.access.arguments import constant
+from sqlpolicy.catalog.needs import Mark
 from sqlpolicy.catalog.objects import Routine
 from sqlpolicy.ddl.state import invalid
 from sqlpolicy.problems import NOWHERE
@@ -71,6 +72,7 @@ def lone_set_config(state: Transactions, query: tree.Query) -> bool:
     if len(found) != 1 or found[0].builtin != "set_config":
         return False
     state.need("EXECUTE", found[0], call.at)
+    state.analysis.marks.append(Mark("statement", "VariableSetStmt", call.at))
     try:
         values = (
             (value,)

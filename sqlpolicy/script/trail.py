@@ -75,6 +75,7 @@ class Trail:
         self.analysis.problems += [
             replace(each, at=context.at, via=context.via + each.via) for each in analysis.problems
         ]
+        self.analysis.marks += [each._replace(at=context.at, via=context.via + each.via) for each in analysis.marks]
 
     def require(self, need: Need, context: Context) -> None:
         self.analysis.needs.append(replace(need, role=context.checker, via=context.via))

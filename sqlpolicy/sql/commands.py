@@ -33,6 +33,8 @@ class Query(Command):
     query: tree.Query
     doubts: Sequence[Doubt] = ()
     into: Destination | None = None
+    variables: Sequence[tuple[str, int]] = ()
+    """Those of the server and of the session that it names, each with its place."""
 
 
 @dataclass
@@ -86,6 +88,22 @@ class Invoke(Command):
 # Definitions
 
 
+class Key(NamedTuple):
+    kind: str
+    columns: tree.Name
+    table: tree.Name = ()
+    names: tree.Name = ()
+
+
+@dataclass
+class Description:
+    """What a prompt shows of a table. The table's own comment is under the empty name."""
+
+    types: dict[str, str] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)
+    keys: list[Key] = field(default_factory=list)
+
+
 @dataclass(kw_only=True)
 class Definition(Command):
     table: tree.Table
@@ -97,6 +115,7 @@ class Definition(Command):
     oddity: Problem | None = None
     """Why a checked script may not have it, although a schema may."""
     references: list[tree.Table] = field(default_factory=list)
+    description: Description = field(default_factory=Description)
 
 
 @dataclass(kw_only=True)

@@ -2,7 +2,7 @@
 
 from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import tree
-from sqlpolicy.sql.glot import accounts, columns, definitions, settings
+from sqlpolicy.sql.glot import accounts, columns, definitions, descriptions, settings
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind
@@ -62,6 +62,8 @@ def _action(item: Cursor, action: str, change: c.AlterTable) -> None:
                 if each.key != ".":  # a field of a struct
                     old, new = ("", name) if verb == "add" else (name, "")
                     change.changes.append(c.ColumnChange(old, new, at, optional, _place(each)))
+                    if new:
+                        descriptions.of_column(change.description, new, each)
             columns.inspect(each, change)
     elif verb == "rename" and not noun and item.sees("index", "key", "constraint") and item.peek(1).key != "to":
         pass
@@ -76,11 +78,12 @@ def _action(item: Cursor, action: str, change: c.AlterTable) -> None:
     elif verb in ("change", "modify") and is_mysql:
         optional = bool(item.take("if exists"))
         at, old = item.at, item.column()
-        change.changes.append(
-            c.ColumnChange(old, item.column() if verb == "change" else old, at, optional, _place(item))
-        )
+        new = item.column() if verb == "change" else old
+        change.changes.append(c.ColumnChange(old, new, at, optional, _place(item)))
+        descriptions.of_column(change.description, new, item)
         columns.inspect(item, change)
     elif verb == "add" and columns.is_constraint(item):
+        descriptions.of_rest(change.description, item)
         columns.inspect(item, change)
     else:
         columns.odd(change, first, "this part of ALTER TABLE")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlpolicy.problems import Problem
 from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import commands as c
+from sqlpolicy.sql.glot import descriptions
 from sqlpolicy.sql.glot.cursor import Cursor
 from sqlpolicy.sql.glot.grammar import CORE, words
 from sqlpolicy.sql.glot.lexer import Token
@@ -53,8 +54,10 @@ def read_list(group: Cursor, table: c.CreateTable) -> None:
             table.like = item.table()
         elif is_constraint(item):
             key += _primary_key(item.tokens, item)
+            descriptions.of_rest(table.description, item)
         else:
             table.columns.append(name := item.column())
+            descriptions.of_column(table.description, name, item)
             if item.peek().text.lower() == "integer":
                 integers.add(name)
             key += [name] * any(each.key == "primary" for each in item.tokens[1:])

@@ -7,7 +7,7 @@ from sqlpolicy.problems import Problem, RefusedError
 from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import tree
-from sqlpolicy.sql.glot import accounts, columns
+from sqlpolicy.sql.glot import accounts, columns, descriptions
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind, Token
@@ -135,6 +135,7 @@ def _table(cursor: Cursor, name: tree.Table) -> c.Definition:
     if cursor.key == "(" and not cursor.sees(*_BRACKETED):
         columns.read_list(cursor.group(), table)
     options = _before_query(cursor)
+    descriptions.of_rest(table.description, options)
     while options:
         if options.take("copy grants"):
             columns.odd(table, options.peek(-1), "COPY GRANTS")

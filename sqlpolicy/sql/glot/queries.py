@@ -23,7 +23,13 @@ def query(cursor: Cursor) -> commands.Query:
         raise unexpected(tokens[0] if tokens else END)
     for each in tokens:
         each.parsed = True
-    return lower(cursor.dialect, tokens)
+    sign = "@" if cursor.dialect.name in ("mysql", "mariadb") else "@@"  # elsewhere one @ marks a parameter
+    variables = [
+        (each.text, each.start) for each in tokens if each.kind is Kind.PARAMETER and each.text.startswith(sign)
+    ]
+    found = lower(cursor.dialect, tokens)
+    found.variables = variables
+    return found
 
 
 def word(key: str, near: Token) -> Token:

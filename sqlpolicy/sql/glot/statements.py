@@ -10,7 +10,7 @@ from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import commands as c
 from sqlpolicy.sql import limits, tree
 from sqlpolicy.sql.dialect import Dialect
-from sqlpolicy.sql.glot import accounts, alterations, definitions, parameters, settings
+from sqlpolicy.sql.glot import accounts, alterations, definitions, descriptions, parameters, settings
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected, unsupported
 from sqlpolicy.sql.glot.grammar import words
 from sqlpolicy.sql.glot.lexer import Kind, Token
@@ -92,6 +92,8 @@ def _command(cursor: Cursor, schema: bool) -> c.Command:
         return query(cursor)
     if schema and key in ("create", "alter", "drop", "use") and dialect != "tsql" and not has_body(cursor.tokens):
         _refuse_run_on(cursor)
+    if schema and key == "comment" and (comment := descriptions.comment_on(cursor)):
+        return comment
     if (reader := _READERS.get(key)) and (command := reader(cursor)) is not None:
         return command
     if key in _REASONS or key in _OTHERS or key in _READERS:

@@ -7,14 +7,14 @@ CATALOG_TYPES = frozenset(_NAMED.split())
 """Their values are shown as the names of objects."""
 _LOOKING_UP = CATALOG_TYPES | {"oid", "cstring", "internal"}
 _HARMLESS = frozenset(("pg_size_pretty", "pg_size_bytes", "pg_column_size"))
-_UNSAFE_PREFIXES = ("pg_sleep", "pg_advisory_", "pg_try_advisory_", "lo_", "dblink", "postgres_fdw_")
+_UNSAFE_PREFIXES = ("pg_sleep", "pg_advisory_", "pg_try_advisory_", "lo_", "dblink", "postgres_fdw_", "binary_upgrade_")
 _POSTGRES = {
     "writes": "nextval setval txid_current pg_current_xact_id",
     "session": "set_config setseed set_limit isn_weak",
     "unsafe_functions": """
         pg_notify loread lowrite pg_logical_emit_message pg_export_snapshot pg_cancel_backend pg_terminate_backend
     """,
-    "system_catalogs": "current_setting current_schemas current_query row_security_active",
+    "system_catalogs": "current_setting current_schemas current_query row_security_active txid_status",
 }
 _OTHERS = {
     "writes": "nextval setval",
@@ -43,7 +43,7 @@ def postgres_limit(routine: Routine) -> str | None:
         return "unsafe_functions"
     types = {each.name for each in (*routine.signature, routine.returns) if each}
     looks_up = routine.kind != "aggregate" and not types.isdisjoint(_LOOKING_UP)
-    return "system_catalogs" if looks_up or name.startswith(("pg_", "_pg_", "has_")) else None
+    return "system_catalogs" if looks_up or name.startswith(("pg_", "_pg_", "has_", "ssl_")) else None
 
 
 def other_limit(name: str) -> str | None:

@@ -1,0 +1,112 @@
+"""The options of the commands that put a guard before a model."""
+
+import argparse
+import os
+from collections.abc import Callable
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from sqlpolicy.agent.guard import TABLES, Guard
+from sqlpolicy.cli import common
+from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.policy.policy import Policy
+
+if TYPE_CHECKING:
+    from sqlpolicy.agent.access import GuardedDatabase
+    from sqlpolicy.model.endpoint import Endpoint
+
+KEY = "SQLPOLICY_API_KEY"
+_NEVER_RUN = frozenset(("multiple_statements", "writes", "session", "commands"))
+"""These limits hold with --db, whatever the policy lifts."""
+
+
+def whole(least: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isascii() and text.isdecimal()) or not least <= int(text[:20]) < 2**31 - 1:
+            raise argparse.ArgumentTypeError(f"give a whole number, {least} or more")
+        return int(text)
+
+    return read
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = 0
+    if not isfinite(value) or not 0 < value <= 86400:
+        raise argparse.ArgumentTypeError("give a number of seconds above 0, and at most 86400")
+    return value
+
+
+def add_guard(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--role", action="append", required=True, help="may be repeated, for a caller who holds several")
+    add(
+        "--tables",
+        type=whole(1),
+        default=TABLES,
+        metavar="N",
+        help=f"the most to show for a question (default: {TABLES})",
+    )
+    common.add_policy(parser)
+
+
+def add_database(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--db", metavar="URL", help="run what is allowed here, read-only: postgresql://, mysql://, or a SQLite file")
+    add("--timeout", type=seconds, default=10, metavar="SECONDS", help="for one query (default: 10)")
+    add("--max-rows", type=whole(1), default=100, metavar="N", help="of one result (default: 100)")
+    add("--audit", metavar="FILE", help="append each check to this .jsonl file, which lint can replay")
+
+
+def add_endpoint(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--endpoint",
+        metavar="URL",
+        help="an OpenAI-compatible one, such as http://localhost:8080/v1; or set SQLPOLICY_ENDPOINT",
+    )
+    add("--model", metavar="NAME", help="or set SQLPOLICY_MODEL")
+    add("--key-env", metavar="NAME", help=f"the environment variable that holds its key (default: {KEY})")
+    add("--model-timeout", type=seconds, default=120, metavar="SECONDS", help="for one reply (default: 120)")
+    add("--max-tokens", type=whole(1), default=2048, metavar="N", help="of one reply (default: 2048)")
+
+
+def guard(arguments: argparse.Namespace) -> Guard:
+    found = common.one_policy(arguments).policies[0]
+    common.note_gaps(found.gaps)
+    lifted = found.options.lifted - _NEVER_RUN if getattr(arguments, "db", None) else found.options.lifted
+    return Guard(Policy(found.checker, lifted), arguments.role, audit=getattr(arguments, "audit", None))
+
+
+def database(arguments: argparse.Namespace, guard: Guard) -> "GuardedDatabase | None":
+    if arguments.db is None:
+        return None
+    from sqlpolicy.agent.access import GuardedDatabase
+    from sqlpolicy.live.rows import Bounds
+
+    found = GuardedDatabase(guard, arguments.db, Bounds(arguments.timeout, arguments.max_rows))
+    if found.runs_as_login:
+        common.note("queries run as the login, with its privileges and row policies, as it cannot take on the role")
+    return found
+
+
+def key(variable: str | None, default: str = KEY) -> str:
+    if variable and not os.environ.get(variable):  # not repeated: it may be the key itself, given by mistake
+        raise SqlPolicyError("the environment variable that should hold the key is not set; give its name, not the key")
+    return os.environ.get(variable or default, "")
+
+
+def endpoint(arguments: argparse.Namespace) -> "Endpoint":
+    from sqlpolicy.model.endpoint import Endpoint
+
+    url = arguments.endpoint or os.environ.get("SQLPOLICY_ENDPOINT")
+    model = arguments.model or os.environ.get("SQLPOLICY_MODEL")
+    if not url:
+        raise SqlPolicyError("there is no default endpoint; give one with --endpoint, or set SQLPOLICY_ENDPOINT")
+    if not model:
+        raise SqlPolicyError("name the model with --model, or set SQLPOLICY_MODEL")
+    return Endpoint(
+        url, model, key=key(arguments.key_env), timeout=arguments.model_timeout, tokens=arguments.max_tokens
+    )

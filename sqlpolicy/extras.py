@@ -1,0 +1,14 @@
+"""The dependencies that are only installed on request."""
+
+from importlib import import_module
+from types import ModuleType
+
+from sqlpolicy.errors import SqlPolicyError
+
+
+def optional(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise SqlPolicyError(f"{purpose} needs {package}: install sqlpolicy with the extra [{extra}]") from None
