@@ -16,6 +16,7 @@ from tests.support.scripted import Raw, completion, in_turn, scripted
 
 GOOD = "SELECT name FROM users"
 CTES = "WITH a AS (SELECT 1 AS x),\n\nb AS (SELECT x FROM a)\n\nSELECT x FROM b"
+NESTED = "SELECT name FROM users WHERE id IN (SELECT user_id FROM orders)"
 ROWS = "INSERT INTO users (name, ssn) VALUES ('Ann', '123-45'), ('Bo', '678-90'), (E'\\x1b[2JCy', '1');"
 
 
@@ -46,6 +47,11 @@ ROWS = "INSERT INTO users (name, ssn) VALUES ('Ann', '123-45'), ('Bo', '678-90')
         ("Try:\nWITH a AS (SELECT 1,)\nSELECT 2", "WITH a AS (SELECT 1,)\nSELECT 2"),
         ("SELECT 'a\nThe end; ```' FROM users", "SELECT 'a\nThe end; ```' FROM users"),
         ("(SELECT 1) UNION (SELECT 2)", "(SELECT 1) UNION (SELECT 2)"),
+        (f"{NESTED};\n\nThe subquery `SELECT user_id FROM orders` finds buyers.", f"{NESTED};"),
+        (f"```sql\n{NESTED}\n```\nOf that,\n```sql\nSELECT user_id\nFROM orders;\n```", NESTED),
+        ("SELECT\n  Name,\n  Id\nFROM users;\n\nThis lists them.", "SELECT\n  Name,\n  Id\nFROM users;"),
+        (f"```sql\n# names\n{GOOD}\n```", f"# names\n{GOOD}"),
+        ("```sql\nFROM users SELECT name\n```", "FROM users SELECT name"),
         ("I would select nothing, with regret.", ""),
         ("<think>SELECT 1", ""),
         ("", ""),
@@ -97,7 +103,13 @@ def test_repairs_are_bounded_and_the_operator_gets_the_truth(ask, repo):
 
 
 @pytest.mark.parametrize(
-    "reply", ["CANNOT: no salaries", "**Cannot** - no salaries.", "```sql\n-- CANNOT no salaries\n```"]
+    "reply",
+    [
+        "CANNOT: no salaries",
+        "**Cannot** - no salaries.",
+        "```sql\n-- CANNOT no salaries\n```",
+        "No.\n\nCANNOT: no salaries",
+    ],
 )
 def test_the_model_may_decline(ask, reply):
     done = ask(reply)
@@ -110,6 +122,24 @@ def test_the_model_may_decline(ask, reply):
 def test_an_empty_or_cut_off_reply_is_asked_for_again(ask, reply):
     assert ask(reply, GOOD).out == f"{GOOD}\n" and len(ask.requests) == 2
     assert ask(reply).code == 1
+
+
+def test_what_a_declining_model_mentions_is_not_its_answer(ask):
+    done = ask("I cannot answer this. The closest is `SELECT sum(total) FROM orders`, but that is no salary.")
+    assert (done.code, done.out, len(ask.requests)) == (1, "", 1)
+
+
+@pytest.mark.parametrize("address", ["postgresql:/u:hunter2@x/db", "u:hunter2@x/db", "sqlite://u:hunter2@x/db"])
+def test_a_mistyped_address_keeps_its_password(ask, address):
+    done = ask(GOOD, options=["--db", address])
+    assert done.code == 2 and "hunter2" not in done.err
+
+
+def test_a_message_does_not_confirm_a_guessed_name(ask, server):
+    with server.database() as connection:
+        url = f"postgresql://postgres@/{connection.info.dbname}?host={server.folder}"
+        told = [ask(f"SELECT '{name}'::int", options=["--db", url]).err for name in ("payroll", "payrolz")]
+    assert "payroll" in told[0] and told[0].replace("payroll", "payrolz") == told[1]
 
 
 def test_passing_failures_are_waited_out(ask):

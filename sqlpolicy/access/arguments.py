@@ -99,6 +99,8 @@ def look_up(r: Resolver, type_: Type, node: tree.Expr) -> None:
         return
     if type_.name == "regclass" and name != ("-",):
         r.relation(name, node.at)
+    elif type_.name in ("regconfig", "regdictionary", "regcollation"):
+        r.require_schema(name, node.at)
     elif len(name) > 1:
         r.schema_of(name, node.at)
 

@@ -24,6 +24,8 @@ def operation(r: Resolver, node: tree.Operation, scope: Scope) -> Type | None:
 
 
 def _operators(r: Resolver, names: Sequence[tree.Name], types: list[Type | None]) -> bool:
+    for name in dict.fromkeys(names):
+        r.require_schema(name, NOWHERE)
     distinct = set(types)
     applied = [calls.apply_operator(r, name, list(distinct), NOWHERE) for name in dict.fromkeys(names)]
     if any(applied):  # the result of one operator may be what another one takes
@@ -53,8 +55,7 @@ def cast(r: Resolver, node: tree.Cast, scope: Scope) -> Type | None:
 
 
 def mention(r: Resolver, node: tree.Mention, scope: Scope) -> Type | None:
-    if len(node.name) > 1:
-        r.schema_of(node.name, node.at)
+    r.require_schema(node.name, node.at)
     return SCALAR
 
 

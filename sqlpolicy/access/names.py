@@ -59,6 +59,11 @@ class Names:
             self._use(schema, at)
         return schema
 
+    def require_schema(self, name: Name, at: int) -> None:
+        """Of an object whose kind the catalog does not list, such as a collation."""
+        if len(name) > 1 and not self.schema_of(name, at) and self.catalog.database.complete:
+            self.report(rules.UNKNOWN_OBJECT, f"schema {self.spell(name[-2:-1])} does not exist", at)
+
     def schema_named(self, name: Name) -> Schema | None:
         found = self.catalog.schema((*self.path.database, *name) if len(name) == 1 else name)
         if not found and len(name) == 1 and self.catalog.dialect.skips_schema:

@@ -47,7 +47,7 @@ class GuardedDatabase:
         try:
             return Result(verdict, self._database.run(sql, self.bounds))
         except QueryError as error:
-            told = str(error) if error.is_wording and not self._hidden.are_in(str(error)) else error.kind
+            told = str(error) if error.is_wording and not self._hidden.are_in(str(error), known=sql) else error.kind
             return Result(verdict, None, str(error), f"The database could not run the query: {told}.")
 
 

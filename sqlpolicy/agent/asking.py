@@ -1,5 +1,6 @@
 """From a question to SQL that the guard allows, or to a refusal."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,6 +34,8 @@ _AGAIN = (
 )
 _CUT_OFF = "The reply was cut off. Give the query alone."
 _NO_SQL = "The reply holds no SQL."
+_DECLINING = re.compile(rf"\A(?i:{DECLINE})|^[*#> ]*{DECLINE}\b", re.M)
+_APOLOGY = re.compile(r"(?i)(i.m |i am )?(sorry|unable|not able|afraid)\b|i can(not|.t)\b|unfortunately|access denied")
 _ECHOED = 4000
 """So many characters of a reply go back to the model."""
 
@@ -66,9 +69,11 @@ def opening(dialect: Dialect, schema: str, question: str) -> list[Message]:
 def declined(reply: Reply) -> str | None:
     """The reason, if the model says that it cannot answer."""
     text = without_thoughts(reply.text).lstrip("`*#> \n").removeprefix("sql").lstrip("-\n ")
-    if text[: len(DECLINE)].upper() != DECLINE:
+    if found := _DECLINING.search(text):
+        text = text[found.end() :]
+    elif "```" in reply.text or not _APOLOGY.match(text):
         return None
-    return " ".join(text[len(DECLINE) :].strip("`*:.,- \n").split())[:300]
+    return " ".join(text.strip("`*:.,- \n").split())[:300]
 
 
 def ask(

@@ -40,18 +40,24 @@ def extract(reply: Reply, dialect: Dialect) -> str:
         return text
     blocks = [each for each, is_closed in _fences(text) if is_closed or not is_cut]
     if not is_cut and not any(map(_starts_as_sql, blocks)):
-        blocks = [*filter(None, map(_in_json, (text, *blocks)))] or _inline(text)
-    if found := [each.strip() for each in blocks if _starts_as_sql(each)]:
+        blocks = [*filter(None, map(_in_json, (text, *blocks)))] or _inline(text, dialect)
+    if found := _outermost([each.strip() for each in blocks if _starts_as_sql(each)][-_MOST_TRIES:]):
         # A model that corrects itself gives its answer last. It may also repeat the schema.
         return max(reversed(found), key=lambda each: (_is_query(dialect, each), _parses(dialect, each)))
     return "" if is_cut else _in_prose(dialect, text)
 
 
+def _outermost(found: list[str]) -> list[str]:
+    """A reply may go on to explain a subquery or a CTE."""
+    tight = ["".join(each.split()).lower().rstrip(";") for each in found]
+    return [each for each, own in zip(found, tight, strict=True) if not any(f"({own})" in other for other in tight)]
+
+
 def _starts_as_sql(text: str) -> bool:
     data = text.lstrip("( \t\r\n")
-    while data.startswith(("--", "/*")):
-        data = data.partition("\n" if data[0] == "-" else "*/")[2].lstrip("( \t\r\n")
-    return bool(_START.match(data))
+    while data.startswith(("--", "/*", "#")):
+        data = data.partition("*/" if data[0] == "/" else "\n")[2].lstrip("( \t\r\n")
+    return bool(_START.match(data)) or data.startswith("FROM ")  # as DuckDB has it
 
 
 def _fences(text: str) -> Iterator[tuple[str, bool]]:
@@ -73,10 +79,12 @@ def _in_json(text: str) -> str:
     return ""
 
 
-def _inline(text: str) -> list[str]:
-    """In MySQL a backtick quotes a name, so one word is no query."""
-    found = ((each[2] or each[3] or "") for each in _INLINE.finditer(text[:20_000]))
-    return [each for each in found if len(each.split()) > 1]
+def _inline(text: str, dialect: Dialect) -> list[str]:
+    """In MySQL a backtick quotes a name, so one word is no query. Nor is one that follows a query in the open."""
+    found = [each for each in _INLINE.finditer(text[:20_000]) if len((each[2] or each[3] or "").split()) > 1]
+    if found and _parses(dialect, bare := _in_prose(dialect, text[: found[0].start()])) and len(bare.split()) > 3:
+        return [bare]
+    return [each[2] or each[3] for each in found]
 
 
 def _in_prose(dialect: Dialect, text: str) -> str:
@@ -106,10 +114,17 @@ def _ends(text: str) -> Iterator[int]:
     breaks = (
         each
         for each in re.finditer(r"[\n;]", text)
-        if (word := _SENTENCE.match(text, each.end())) and word[1].lower() not in _CLAUSES
+        if (word := _SENTENCE.match(text, each.end()))
+        and word[1].lower() not in _CLAUSES
+        and not _goes_on(text[max(each.end() - 200, 0) : each.end()])
     )
     yield from (each.end() for _, each in zip(range(_MOST_TRIES), breaks, strict=False))
     yield len(text)
+
+
+def _goes_on(before: str) -> bool:
+    last = "".join(before.lower().split()[-1:])
+    return last.endswith((",", "(", "=")) or last == "distinct" or (last in _CLAUSES and last != "end")
 
 
 def _parses(dialect: Dialect, text: str) -> bool:

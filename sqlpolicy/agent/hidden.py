@@ -13,12 +13,23 @@ class HiddenNames:
         self._runs = {tuple(words(each)) for each in hidden} - {tuple(words(each)) for each in _names(visible)} - {()}
         self._sizes = set(map(len, self._runs))
 
-    def are_in(self, text: str) -> bool:
-        own = words(text)
-        return any(tuple(own[start : start + size]) in self._runs for size in self._sizes for start in range(len(own)))
+    def are_in(self, text: str, *, known: str = "") -> bool:
+        """Those that `known` holds do not count: to hold them back would tell its writer that they exist."""
+        return bool(self._found(text) - self._found(known))
+
+    def _found(self, text: str) -> set[tuple[str, ...]]:
+        return self._runs & {
+            tuple(own[start : start + size])
+            for own in (words(text), words(text.lower()))
+            for size in self._sizes
+            for start in range(len(own))
+        }
 
 
 def _names(catalog: Catalog) -> set[str]:
     relations = [each for each in catalog.all(o.Relation) if each.oid >= o.FIRST_USER_OID]
     schemas = [each for each in catalog.all(o.Schema) if each.oid >= o.FIRST_USER_OID]
-    return {each.name for each in (*relations, *schemas)} | {each.name for own in relations for each in own.columns}
+    routines = [each for each in catalog.all(o.Routine) if each.oid >= o.FIRST_USER_OID and not each.builtin]
+    return {each.name for each in (*relations, *schemas, *routines)} | {
+        each.name for own in relations for each in own.columns
+    }

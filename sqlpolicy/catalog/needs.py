@@ -93,7 +93,8 @@ class Mark(NamedTuple):
     """Something that takes no privilege, and that a guard may still object to."""
 
     kind: str
-    """`type` (a value of it is made), `statement` (other than a query), `call` (of a built-in name) or `variable`."""
+    """`type` (a value of it is made), `statement` (other than a query), `call` (of a built-in name), `variable`
+    or `lock`."""
     subject: Type | str
     at: int
     via: tuple[str, ...] = ()

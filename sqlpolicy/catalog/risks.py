@@ -18,13 +18,14 @@ _POSTGRES = {
 }
 _OTHERS = {
     "writes": "nextval setval",
-    "session": "setseed",
+    "session": "setseed last_insert_id",
     "unsafe_functions": """
         sleep sleep_ms benchmark get_lock release_lock release_all_locks master_pos_wait source_pos_wait
         master_gtid_wait wait_for_executed_gtid_set
     """,
     "system_catalogs": """
         current_setting col_name col_length columnproperty object_name object_id object_definition get_ddl
+        objectproperty objectpropertyex object_schema_name schema_id schema_name db_id type_id type_name index_col
     """,
 }
 _BY_NAME, _BY_OTHER_NAME = (

@@ -11,6 +11,9 @@ from sqlpolicy.agent.access import plain_rows
 from sqlpolicy.cli import common, guarding
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.live.rows import Rows
+from sqlpolicy.sql.dialect import Dialect
+from sqlpolicy.sql.secrets import masked
+from sqlpolicy.sql.statement import encode
 from sqlpolicy.text import counted, decode, inert, printable
 
 _WIDEST = 40
@@ -39,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         guard, endpoint.chat, question, database=database, repairs=arguments.repairs, tables=arguments.tables
     )
     if arguments.format == "json":
-        common.show_json(**_fields(answer))
+        common.show_json(**_fields(answer, guard._caller.catalog.dialect))
     elif answer.sql is None:
         sys.stderr.writelines(
             inert(f"sqlpolicy: {printable(line)}\n") for line in f"refused: {answer.refusal}".split("\n")
@@ -50,11 +53,11 @@ def run(arguments: argparse.Namespace) -> int:
     return int(answer.sql is None)
 
 
-def _fields(answer: asking.Answer) -> dict[str, Any]:
+def _fields(answer: asking.Answer, dialect: Dialect) -> dict[str, Any]:
     rows = answer.rows
     attempts = [
         {
-            "sql": each.sql or None,
+            "sql": masked(dialect, encode(each.sql)[0]).decode("utf-8", "replace") or None,
             "feedback": each.feedback,
             "findings": [asdict(finding) for finding in each.result.verdict.findings] if each.result else [],
             "database_error": (each.result and each.result.failure) or None,

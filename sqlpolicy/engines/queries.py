@@ -12,6 +12,7 @@ from sqlpolicy.sql import commands, limits
 def resolve(r: Analyzer, command: commands.Query) -> Result:
     start = len(r.needs)
     r.analysis.marks += [Mark("variable", *each) for each in command.variables]
+    r.analysis.marks += [Mark("lock", "", at) for at in command.locks]
     result = r.query(command.query, Scope())
     if not command.doubts or r.analysis.problems:
         return result

@@ -15,6 +15,7 @@ from sqlpolicy.live.source import driver, engine_of, is_address
 _MYSQL_TIMEOUTS = (1317, 1969, 2013, 3024)
 _MYSQL_WORDING = (1052, 1054, 1055, 1056, 1060, 1064, 1066, 1111, 1140, 1222, 1241, 1242, 1248, 1582)
 """Its errors that speak of the query's text alone."""
+_NO_HINT = "a hint may not change a setting or the time limit"
 _OTHER_READINGS = frozenset("ANSI ANSI_QUOTES DB2 MAXDB MSSQL NO_BACKSLASH_ESCAPES ORACLE POSTGRESQL".split())  # noqa: SIM905
 
 
@@ -131,7 +132,10 @@ class MySql(Database):
         from sqlpolicy.live import mysql
 
         pymysql = driver("pymysql", "mysql")
-        with mysql.connected(self._address, read_timeout=bounds.seconds + 1) as connection:
+        if "/*+" in sql and any(each in sql.lower() for each in ("set_var", "max_execution_time")):
+            raise QueryError(_NO_HINT, _NO_HINT)
+        conversions = {**pymysql.converters.conversions, pymysql.FIELD_TYPE.TIME: str}
+        with mysql.connected(self._address, read_timeout=bounds.seconds + 1, conv=conversions) as connection:
             cursor = connection.cursor()
             cursor.execute("SELECT version(), @@sql_mode")
             version, modes = cursor.fetchone()
@@ -160,7 +164,8 @@ def sqlite_path(address: str) -> Path:
     """`sqlite:///relative`, `sqlite:////absolute`, or a file's name."""
     path = Path(unquote(address.removeprefix("sqlite:///")) if address.startswith("sqlite:") else address)
     if not path.is_file():
-        raise SqlPolicyError(f"{path}: no such SQLite file; a server's address starts with postgresql:// or mysql://")
+        shown = "--db" if "@" in address else path  # a mistyped address may hold a password
+        raise SqlPolicyError(f"{shown}: no such SQLite file; a server's address starts with postgresql:// or mysql://")
     return path.absolute()
 
 
@@ -195,13 +200,15 @@ def run_on_sqlite(connection: Any, sql: str, bounds: Bounds) -> Rows:
     connection.text_factory = lambda data: data.decode("utf-8", "replace")
     connection.execute("PRAGMA query_only = ON")
     connection.set_progress_handler(lambda: monotonic() > deadline, 10_000)
+    is_wording = True
     try:
+        connection.execute(f"EXPLAIN {sql}").close()
+        is_wording = False
         with closing(connection.execute(sql)) as cursor:
             return _capped([each[0] for each in cursor.description or ()], cursor, bounds)
     except (sqlite3.Error, sqlite3.Warning) as error:
         if monotonic() > deadline:
             raise _timed_out(bounds) from None
-        is_wording = str(error).startswith(("no such", "ambiguous", "misuse", "near ", "wrong number", "SELECTs"))
         raise QueryError(str(error), "error", is_wording=is_wording) from None
     finally:
         connection.set_progress_handler(None, 0)

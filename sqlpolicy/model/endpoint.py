@@ -16,7 +16,7 @@ from sqlpolicy.errors import SqlPolicyError
 
 Message = dict[str, str]
 TRIES = 5
-_PASSING = frozenset((408, 409, 425, 429, 500, 502, 503, 504, 529))
+_PASSING = frozenset((408, 409, 425, 429, 500, 502, 503, 504, *range(520, 530)))
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _MOST_BYTES = 32 * 1024 * 1024
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

@@ -103,6 +103,8 @@ def _of_mark(caller: Caller, mark: Mark) -> Iterator[str]:
         yield from _of_type(caller.catalog, caller.settings.rights, subject)
     elif mark.kind == "call":
         yield from filter(None, [risks.other_limit(subject)])
+    elif mark.kind == "lock":
+        yield "writes"
     elif mark.kind == "variable":
         yield "system_catalogs" if subject.startswith("@@") else "session"
     elif subject in _SESSION:

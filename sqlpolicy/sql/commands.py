@@ -35,6 +35,8 @@ class Query(Command):
     into: Destination | None = None
     variables: Sequence[tuple[str, int]] = ()
     """Those of the server and of the session that it names, each with its place."""
+    locks: Sequence[int] = ()
+    """Where it asks for a lock, whether or not that takes a privilege."""
 
 
 @dataclass

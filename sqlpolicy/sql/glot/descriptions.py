@@ -31,8 +31,9 @@ def of_rest(found: c.Description, item: Cursor) -> None:
 
 
 def _type(tokens: Sequence[Token]) -> str:
-    if any(each.kind is Kind.STRING for each in tokens):  # an enum is shown without its values
-        tokens = tokens[:1]
+    if labels := [each.text for each in tokens if each.kind is Kind.STRING]:
+        is_plain = all(each.isprintable() and not set(each) & set("'\\") for each in labels)
+        return _type(tokens[:1]) + ("('" + "','".join(labels) + "')") * is_plain if tokens[0].is_name else ""
     if not all(each.text.replace("_", "").isalnum() or each.key in _SIGNS for each in tokens):
         return ""
     text = ""

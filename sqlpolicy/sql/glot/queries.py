@@ -1,5 +1,8 @@
 """The door to sqlglot, which is imported when the first query comes."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 from sqlpolicy.problems import RefusedError
 from sqlpolicy.sql import commands, tree
 from sqlpolicy.sql.glot.cursor import Cursor, unexpected, unsupported
@@ -8,6 +11,8 @@ from sqlpolicy.sql.glot.lexer import END, Kind, Token
 
 QUERY_STARTS = words("( delete from insert merge pivot replace select table unpivot update values with")
 _FROM_FIRST = ("duckdb", "databricks")
+_LOCKING_HINTS = words("holdlock repeatableread serializable tablock tablockx updlock xlock")
+_BEFORE_A_HINT = _LOCKING_HINTS | words("( ) , forcescan forceseek noexpand nowait paglock readpast rowlock")
 
 
 def query(cursor: Cursor) -> commands.Query:
@@ -28,8 +33,15 @@ def query(cursor: Cursor) -> commands.Query:
         (each.text, each.start) for each in tokens if each.kind is Kind.PARAMETER and each.text.startswith(sign)
     ]
     found = lower(cursor.dialect, tokens)
-    found.variables = variables
+    found.variables, found.locks = variables, list(_locks(cursor.dialect.name, tokens))
     return found
+
+
+def _locks(dialect: str, tokens: list[Token]) -> Iterator[int]:
+    for before, token in pairwise(tokens):
+        is_hint = dialect == "tsql" and token.key in _LOCKING_HINTS and before.key in _BEFORE_A_HINT
+        if is_hint or (before.key, token.key) in (("for", "update"), ("for", "share"), ("share", "mode")):
+            yield token.start
 
 
 def word(key: str, near: Token) -> Token:
