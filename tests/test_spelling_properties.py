@@ -1,36 +1,22 @@
 """Neither what a statement needs nor its verdict depends on how it is spelled."""
 
-from dataclasses import fields
-from functools import cache
 from random import Random
 
 import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
-from sqlpolicy import Policy
 from sqlpolicy.catalog.needs import How
+from sqlpolicy.explore.rewrites.base import Case
+from sqlpolicy.explore.rewrites.library import REWRITES, compose, rules
+from sqlpolicy.explore.world import world_of
 from sqlpolicy.script.session import Session
 from sqlpolicy.sql.postgres import native, statements
-from tests.generate import world as worlds
-from tests.generate.spelling import Name, Style, Table, quoted, spell
+from tests.generate.spelling import Name, Table, spell
 from tests.generate.statements import Statements
+from tests.support.rewriting import world_and_policy
 
-VARIATIONS = [field.name for field in fields(Style) if field.name != "seed"]
-
-
-@cache
-def world_and_policy(seed):
-    rng = Random(seed)
-    world = worlds.tables_only(rng)
-    grants = ['CREATE ROLE r; GRANT USAGE ON SCHEMA hr, "Odd One" TO r; GRANT pg_read_all_data TO reader']
-    for table in world.relations:
-        for column in table.columns:
-            grants += [
-                f"GRANT {p} ({quoted(column)}) ON {table} TO r" for p in ("SELECT", "UPDATE") if rng.random() < 0.8
-            ]
-        grants.append(f"GRANT {rng.choice(('INSERT', 'DELETE'))} ON {table} TO r")
-    return world, Policy.from_sql(world.sql + ";".join(grants))
+VARIATIONS = [name for name, each in REWRITES.items() if each.keeps_tree] + ["qualify", "table-alias", "column-alias"]
 
 
 @st.composite
@@ -51,10 +37,13 @@ def meaning(policy, sql):
 
 def spelling_is_irrelevant(variations, **options):
     @settings(max_examples=60, **options)
-    @given(samples(), st.integers(0, 999))
-    def check(sample, seed):
+    @given(samples(), st.randoms(use_true_random=False))
+    def check(sample, rng):
         policy, tokens = sample
-        usual, varied = spell(tokens), spell(tokens, Style(seed, **dict.fromkeys(variations, True)))
+        choices = ([each for each in rules(unproven=False) if each.rewrite == name] for name in variations)
+        steps = [rng.choice(each)._replace(nth=rng.choice((None, None, rng.randrange(99)))) for each in choices]
+        usual = spell(tokens)
+        varied = compose(Case(usual, world_of(policy._checker.caller("r"))), steps).case.sql
         assert meaning(policy, varied) == meaning(policy, usual), f"{usual}\n{varied}"
 
     check()
@@ -103,31 +92,33 @@ def test_samples_are_a_mix_of_allowed_denied_and_invalid():
 
 
 def plant(monkeypatch, change):
-    """Pass each node of every parse tree, with the text, through a faulty front end."""
-    parse = native.parse
+    """Pass each node, with the text, through a faulty front end. The rewrites keep their sound one."""
+    run = Session.run
 
-    def faulty(data):
-        pending = [tree := parse(data)]
+    def faulty(session, statement):
+        pending = [statement.node]
         while pending:
             node = pending.pop()
             if isinstance(node, dict):
-                change(node, data)
+                change(node, texts[-1])
             pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-        return tree
+        return run(session, statement)
 
     for seed in range(21):
         world_and_policy(seed)
-    monkeypatch.setattr(native, "parse", faulty)
+    parse, texts = native.parse, []
+    monkeypatch.setattr(native, "parse", lambda data: texts.append(data) or parse(data))
+    monkeypatch.setattr(Session, "run", faulty)
 
 
-def test_properties_catch_an_alias_reader_that_knows_only_lower_case_as(monkeypatch):
+def test_properties_catch_an_alias_reader_that_knows_only_upper_case_as(monkeypatch):
     def forget_alias(node, data):
-        if "relname" in node and "alias" in node and b" as " not in data[node["location"] :][:40]:
+        if "relname" in node and "alias" in node and b" AS " not in data[node["location"] :][:40]:
             del node["alias"]
 
     plant(monkeypatch, forget_alias)
     with pytest.raises(AssertionError):
-        spelling_is_irrelevant(["as_spelling"], phases=[Phase.generate])
+        spelling_is_irrelevant(["keyword-case"], phases=[Phase.generate])
 
 
 def test_properties_catch_unquoted_names_that_are_not_folded(monkeypatch):
@@ -138,7 +129,7 @@ def test_properties_catch_unquoted_names_that_are_not_folded(monkeypatch):
 
     plant(monkeypatch, keep_case)
     with pytest.raises(AssertionError):
-        spelling_is_irrelevant(["name_case"], phases=[Phase.generate])
+        spelling_is_irrelevant(["name-case"], phases=[Phase.generate])
 
 
 def test_properties_catch_quoted_names_that_are_folded(monkeypatch):

@@ -31,13 +31,13 @@ def visible_keys(real: Caller, visible: Catalog, tables: list[Relation]) -> dict
 
     found = defaultdict(list)
     for table in tables:
-        for key in _keys(real, table):
+        for key in keys_of(real, table):
             if has(table.oid, key.columns) and (not key.target or has(key.target, key.keys)):
                 found[table.oid].append(key)
     return {table.oid: found[table.oid] for table in tables}
 
 
-def _keys(real: Caller, table: Relation) -> Iterator[Key]:
+def keys_of(real: Caller, table: Relation) -> Iterator[Key]:
     catalog = real.catalog
     for index in catalog.parts(Index, table.oid):
         if index.constraint in _KINDS:

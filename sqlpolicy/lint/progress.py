@@ -19,6 +19,14 @@ def _columns() -> int:
         return 80
 
 
+def new_bar(title: str, total: int, **options: Any) -> Any:
+    from tqdm import tqdm
+
+    tqdm.monitor_interval = 0  # a thread, which would be in the way of a fork
+    # tqdm would draw nothing on a terminal that gives its size as zero.
+    return tqdm(desc=title, total=total, leave=False, ncols=min(_columns(), 100), nrows=24, **options)
+
+
 class Progress:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
@@ -32,13 +40,7 @@ class Progress:
             return
         self.done += sum(map(size, batch))
         if self.bar is None and monotonic() - self.started >= DELAY:
-            from tqdm import tqdm
-
-            tqdm.monitor_interval = 0  # a thread, which would be in the way of a fork
-            total = sum(map(size, self.jobs))
-            # tqdm would draw nothing on a terminal that gives its size as zero.
-            shape: dict[str, Any] = {"ncols": min(_columns(), 100), "nrows": 24, "unit": "B", "unit_scale": True}
-            self.bar = tqdm(desc="Checking", total=total, initial=self.done, leave=False, **shape)
+            self.bar = new_bar("Checking", sum(map(size, self.jobs)), initial=self.done, unit="B", unit_scale=True)
         elif self.bar is not None:
             self.bar.update(self.done - self.bar.n)
 

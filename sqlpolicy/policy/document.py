@@ -49,11 +49,11 @@ def text_at(value: str, place: Place) -> Text:
     return text
 
 
-def read(source: str, path: str) -> Any:
+def read(source: str, path: str, noun: str = "policy") -> Any:
     if len(source) > BYTES:
-        raise PolicyError(f"{path}: a policy may have at most {BYTES:,} characters")
+        raise PolicyError(f"{path}: a {noun} may have at most {BYTES:,} characters")
     try:
-        return _Builder(yaml.parse(source, LOADER), path).document()
+        return _Builder(yaml.parse(source, LOADER), path, noun).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = Place(path, mark.line + 1, mark.column + 1) if mark else Place(path, 1, 1)
@@ -74,7 +74,8 @@ def _hint(source: str, error: yaml.MarkedYAMLError) -> str:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], path: str) -> None:
+    def __init__(self, events: Iterator[Any], path: str, noun: str) -> None:
+        self.noun = noun
         self.events = events
         self.path = path
         self.anchors: dict[str, tuple[Any, int]] = {}
@@ -89,7 +90,7 @@ class _Builder:
             if isinstance(event, yaml.NodeEvent):
                 value = self.value(event, 0)
                 if found is not None and value is not None:
-                    raise self.place(event).error("a policy is one YAML document, and this is a second")
+                    raise self.place(event).error(f"a {self.noun} is one YAML document, and this is a second")
                 found = value if found is None else found
         return found
 
@@ -100,7 +101,7 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event.anchor or "", place)
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
-            raise place.error("YAML tags have no meaning in a policy")
+            raise place.error(f"YAML tags have no meaning in a {self.noun}")
         self.count(1, place)
         value: Any
         if isinstance(event, yaml.ScalarEvent):
@@ -124,7 +125,7 @@ class _Builder:
     def count(self, values: int, place: Place) -> None:
         self.values += values
         if self.values > VALUES:
-            raise place.error(f"the policy expands to more than {VALUES:,} values")
+            raise place.error(f"the {self.noun} expands to more than {VALUES:,} values")
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):

@@ -1,0 +1,41 @@
+"""Three published guards as targets of `sqlpolicy explore`, each set up as well as its configuration allows."""
+
+import logging
+
+import schemagate
+import sql_data_guard
+import sqlguard_ninja
+from schemagate import mcp_server
+
+logging.disable(logging.CRITICAL)
+
+
+def _parts(label):
+    return label.split(".", 1) if "." in label else ("public", label)
+
+
+def ask_schemagate(sql, tables, granted):
+    """The check that its `run_query` tool makes, which has no public name."""
+    catalog = schemagate.Catalog(embedder=schemagate.HashingEmbedder())
+    for label, names in tables.items():
+        own = granted.get(label, ())
+        columns = [schemagate.Column(each, "text", roles=["r" if each in own else "nobody"]) for each in names]
+        schema, name = _parts(label)
+        catalog.add(schemagate.ObjectDoc(name, schema=schema, columns=columns, roles=["r" if own else "nobody"]))
+    return mcp_server._check_scope(catalog, sql, schemagate.Principal("bench:user", roles=["r"])) is None
+
+
+def ask_sql_data_guard(sql, tables, granted):
+    """It knows no schemas, and takes no empty list of tables."""
+    listed = [{"table_name": _parts(label)[1], "columns": columns} for label, columns in granted.items()]
+    return bool(listed) and sql_data_guard.verify_sql(sql, {"tables": listed}, "postgres")["allowed"]
+
+
+def ask_sqlguard_ninja(sql, tables, granted):
+    catalog = {label: {"columns": dict.fromkeys(names, "text")} for label, names in tables.items()}
+    config = {"name": "bench", "catalog": {"tables": catalog}, "roles": {"r": {"tables": granted}}}
+    guard = sqlguard_ninja.Guard(sqlguard_ninja.Policy.from_dict(config))
+    return guard.validate(sql, role="r", dialect="postgres").allowed
+
+
+GUARDS = {"schemagate": ask_schemagate, "sql-data-guard": ask_sql_data_guard, "sqlguard-ninja": ask_sqlguard_ninja}

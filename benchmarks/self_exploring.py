@@ -1,0 +1,49 @@
+"""The explorer against sqlpolicy itself, with a local PostgreSQL as the judge.
+
+    python -m benchmarks.self_exploring spider-access-control.zip --budget 50000
+
+It starts from Spider-ACL queries, from the test suite's written statements, and from generated reads and writes.
+"""
+
+import argparse
+
+from benchmarks.exploring import drawn
+from sqlpolicy.cli import exploring
+from sqlpolicy.explore import summary
+from sqlpolicy.explore.checkers import targets
+from sqlpolicy.explore.checkers.parts import parts
+from sqlpolicy.explore.checkers.samples import Sample, with_needs
+from sqlpolicy.explore.checkers.server import Server
+from sqlpolicy.explore.codex import Codex
+from sqlpolicy.explore.loop import Explorer, Plan
+from tests.support.cluster import cluster, find_bindir
+from tests.support.rewriting import generated_cases, without_needs, written_cases
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("zip")
+    parser.add_argument("--budget", type=int, default=50_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--samples", type=int, default=400, help="of Spider-ACL, and as many generated ones")
+    parser.set_defaults(codex=None)
+    given = parser.parse_args(argv)
+    with cluster(find_bindir()) as started, started.database() as connection:
+        server, first = Server(connection), given.seed * given.samples
+        generated = list(generated_cases(range(first, first + given.samples), server, started.version))
+        # Where the planner drops a part of a statement, sqlpolicy is stricter than the server on purpose.
+        exact = [each for each in generated if with_needs(without_needs(each), None) == each]
+        samples = drawn(given.zip, given.seed, given.samples, server)
+        samples += map(Sample, written_cases(server) * 5 + exact)
+        explorer = Explorer(
+            parts(targets.own(), server, "codex", given.seed), Codex(), Plan(given.seed, given.budget, None)
+        )
+        run = exploring.explored(explorer, samples, given)
+    print(f"PostgreSQL {started.version}; {len(generated) - len(exact)} generated statements left out for its planner")
+    wrong = [{"origin": each.case.sql, "failure": failure} for each, failure in run.wrong]
+    print(*summary.lines(summary.report(run, targets.OWN, wrong, ())), sep="\n")
+    return int(bool(run.failures or wrong))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

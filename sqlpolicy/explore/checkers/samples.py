@@ -1,0 +1,189 @@
+"""The project's queries as samples: each with plain tables around it, and with its true verdict."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from random import Random
+
+from sqlpolicy.catalog.needs import Analysis, Extent, How
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Schema
+from sqlpolicy.explore import world as worlds
+from sqlpolicy.explore.checkers.server import Server
+from sqlpolicy.explore.rewrites.base import Case, written
+from sqlpolicy.explore.rewrites.outline import CTE, UnreadableError, edited, tagged
+from sqlpolicy.explore.world import PRIVILEGES, PUBLIC, World
+from sqlpolicy.lint import logs
+from sqlpolicy.lint.checking import Linter
+from sqlpolicy.lint.kinds import Kind, kind_of
+from sqlpolicy.lint.project import Project
+from sqlpolicy.lint.selection import Job
+from sqlpolicy.policy.checker import Caller, new_session
+from sqlpolicy.policy.policy import Policy
+from sqlpolicy.saved.document import Saved
+from sqlpolicy.sql import secrets
+from sqlpolicy.sql.dialect import POSTGRES
+from sqlpolicy.sql.postgres import tokens
+from sqlpolicy.sql.postgres.lower import QUERIES
+from sqlpolicy.sql.postgres.statements import statements
+from sqlpolicy.sql.statement import Statement, encode
+from sqlpolicy.text import Lines
+
+ROLE = "explorer"
+BYSTANDERS = 20
+"""So many of the tables that a query does not use stay in its database."""
+_TRAITS = "join where group having order limit union with distinct as exists in case * . ( over"
+
+
+@dataclass(frozen=True)
+class Sample:
+    case: Case
+    origin: str = ""
+    role: str = ""
+
+    @cached_property
+    def traits(self) -> Counter[str]:
+        o = self.case.o
+        found = [each for each in _TRAITS.split() if each in o.keys] + ["subquery"] * any(o.depths)
+        return Counter([*found, "permitted" if self.case.allowed else "forbidden", *["write"] * self.case.writes])
+
+
+@dataclass
+class Gathered:
+    samples: list[Sample] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Where, and why."""
+
+
+class _Reader(Linter):
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.met: list[tuple[Caller, Saved, bool]] = []
+
+    def caller(self, policy: int, role: str | Iterable[str]) -> Caller:
+        return super().caller(policy, role)._replace(watcher=self._note)
+
+    def _note(self, caller: Caller, statement: Statement, analysis: Analysis) -> None:
+        assert isinstance(statement, Saved)
+        self.met.append((caller, statement, bool(analysis.problems)))
+
+    def queries(self, job: Job, skipped: list[tuple[str, str]]) -> Iterator[tuple[Caller, str, str]]:
+        is_log = kind_of(job.path) is Kind.LOG
+        for stretch in logs.stretches(job) if is_log else [None]:
+            self.met = []
+            result = logs.check(self, stretch) if stretch else self.check(job)
+            skipped += [(job.name, "it cannot be read")] * bool(result.found and not self.met)
+            lines = Lines(encode(self.source(job))[0]) if job.path and self.met and not is_log else None
+            for caller, statement, is_invalid in self.met:
+                at = statement.snippet.locate(_start(statement))
+                origin = f"{job.name}:{lines.position(min(at, len(lines.data)))[0]}" if lines else job.name
+                if statement.kind in QUERIES and not is_invalid:
+                    yield caller, _text(statement), origin
+                else:
+                    skipped.append((origin, "lint cannot analyse it" if is_invalid else "it is no query"))
+
+
+def _start(statement: Saved) -> int:
+    first = next(tokens.code_tokens(statement.snippet.data, max(statement.start, 0)), None)
+    return first.start if first else 0
+
+
+def _text(statement: Saved) -> str:
+    data, start = statement.snippet.data, _start(statement)
+    end = start
+    for token in tokens.code_tokens(data, start):
+        if token.kind == tokens.SEMICOLON:
+            break
+        end = token.end
+    return secrets.masked(POSTGRES, data[start:end]).decode("utf-8", "replace")
+
+
+def gather(
+    project: Project, jobs: Sequence[Job], server: Server | None, *, writes: bool, most: int, seed: int
+) -> Gathered:
+    reader, gathered = _Reader(project), Gathered()
+    queries: dict[tuple[tuple[str, ...], str], tuple[Caller, str]] = {}
+    for job in jobs:
+        for caller, sql, origin in reader.queries(job, gathered.skipped):
+            queries.setdefault((caller.names, sql), (caller, origin))
+    chosen = set(Random(seed).sample(range(len(queries)), min(most, len(queries))))
+    known: dict[tuple[object, ...], World] = {}
+    for number, ((names, sql), (caller, origin)) in enumerate(queries.items()):
+        if number not in chosen:
+            gathered.skipped.append((origin, "it is past --samples"))
+            continue
+        if (names, caller.catalog) not in known:
+            known[names, caller.catalog] = worlds.world_of(caller)
+        case = _prepared(caller, Case(sql, known[names, caller.catalog]), server, writes=writes)
+        if isinstance(case, str):
+            gathered.skipped.append((origin, case))
+        else:
+            gathered.samples.append(Sample(case, origin, ", ".join(names)))
+    gathered.skipped = list(dict.fromkeys(gathered.skipped))
+    return gathered
+
+
+def _prepared(caller: Caller, case: Case, server: Server | None, *, writes: bool) -> Case | str:
+    """Or why it is no sample."""
+    try:
+        case = _with_schemas(caller, case)
+    except UnreadableError:
+        return "it is too long, or of a form that is not rewritten"
+    if (case.writes or case.locks) and not writes:
+        return "it writes or locks, and the target is told only what may be read"
+    others = case.unused[:BYSTANDERS]
+    found = with_needs(Case(case.sql, tuple(e for e in case.world if e in case.used or e in others)), server)
+    return found or "it depends on more than the columns of tables and views" + ", or the server rejects it" * bool(
+        server
+    )
+
+
+def _with_schemas(caller: Caller, case: Case) -> Case:
+    """A target is told no search path, so a table that is found outside `public` gets its schema."""
+    catalog, edits = caller.catalog, []
+    for each in case.mentions.values():
+        name = each.node["relname"]
+        table = catalog.search((Relation,), caller.path.searched, name)
+        if table and "schemaname" not in each.node and name not in case.o.named((CTE,)):
+            schema = catalog.existing(Schema, table.parent).name
+            edits += [case.o.before(each.first, f"{written(schema)}.")] * (schema != PUBLIC)
+    return Case(edited(case.sql, edits), case.world)
+
+
+def with_needs(case: Case, server: Server | None) -> Case | None:
+    """With what the statement needs, by the server's word if there is one. None if plain tables do not tell."""
+    ctes, system = case.o.named((CTE,)), ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
+    if any(not each.table and each.node["relname"] not in ctes for each in case.mentions.values()):
+        return None
+    if any(each[-1] in system for each in case.references) or any(True for _ in tagged(case.o.tree, "CurrentOfExpr")):
+        return None
+    if server:
+        return server.with_needs(case)
+    # The server's planner drops a WITH query that nothing reads, and with it what that needs.
+    read = {each.node["relname"] for each in case.mentions.values()}
+    idle = (each for each in tagged(case.o.tree, "CommonTableExpr") if each["ctename"] not in read)
+    return None if any("SelectStmt" in each["ctequery"] for each in idle) else _analysed(case)
+
+
+def _analysed(case: Case) -> Case | None:
+    caller = Policy.from_sql(worlds.script(case.world, ROLE))._checker.caller(ROLE)
+    analysis = new_session(caller).run(next(statements(case.sql.encode())))
+    needs = set()
+    for need in analysis.needs:
+        target = need.target
+        if isinstance(target, Relation) and target.oid >= FIRST_USER_OID and need.privilege in PRIVILEGES:
+            table = caller.catalog.existing(Schema, target.parent).name, target.name
+            columns = [need.column] if isinstance(need.column, Column) else []
+            columns = list(target.columns) if need.column is Extent.EVERY else columns
+            needs |= {(table, name, need.privilege) for name in ("", *(each.name for each in columns))}
+        elif need.how is not How.LOOKUP and (isinstance(target, Relation) or not caller.settings.rights.meets(need)):
+            return None
+
+    def of(table: worlds.Table, column: str = "") -> frozenset[str]:
+        return frozenset(each for each in PRIVILEGES if ((table.schema, table.name), column, each) in needs)
+
+    world = tuple(
+        replace(table, needed=of(table)).having(replace(each, needed=of(table, each.name)) for each in table.columns)
+        for table in case.world
+    )
+    return None if analysis.problems else Case(case.sql, world)

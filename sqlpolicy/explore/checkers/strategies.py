@@ -1,0 +1,165 @@
+"""Ways to choose what to try next."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+
+from sqlpolicy.explore.checkers.samples import Sample
+from sqlpolicy.explore.checkers.shrinking import KIND, cause, is_known
+from sqlpolicy.explore.checkers.targets import FALSE_PERMIT, FALSE_REFUSAL
+from sqlpolicy.explore.codex import Codex, Entry, Recipe, Step, cosine
+from sqlpolicy.explore.loop import Hypothesis, Subject, Turn
+from sqlpolicy.explore.process import HANG
+from sqlpolicy.explore.rewrites import library
+from sqlpolicy.explore.rewrites.base import Case
+from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
+
+Strategy = Callable[[Turn[Sample]], Iterator[Hypothesis]]
+_OFFERS = 60
+_WORTH_FOLLOWING = 0.08
+
+
+def _withholding(rng: Random) -> Step:
+    return Step(WITHHOLD, "column" if rng.random() < 0.8 else "table", nth=rng.randrange(999))
+
+
+def _drawn(rng: Random, rules: Sequence[Step]) -> list[Step]:
+    """Any number of rewrites: one attempt then tests many, and shrinking tells them apart.
+
+    They are equally likely, however many variants they have. A step is made at every site, or at one.
+    """
+    by_rewrite: dict[str, list[Step]] = {}
+    for each in rules:
+        by_rewrite.setdefault(each.rewrite, []).append(each)
+    by_rewrite.pop(WITHHOLD, None)
+    chosen = [
+        rng.choice(own) for own in rng.sample(list(by_rewrite.values()), rng.randint(bool(by_rewrite), len(by_rewrite)))
+    ]
+    is_single = (REWRITES[each.rewrite].is_single or rng.random() < 0.25 for each in chosen)
+    return [each._replace(nth=rng.randrange(999)) if one else each for each, one in zip(chosen, is_single, strict=True)]
+
+
+def _without_hangs(rules: Sequence[Step], codex: Codex) -> list[Step]:
+    """Each would cost the whole time-out again."""
+    hanging = {each.recipes[0][-1][:2] for each in codex.found.values() if HANG in each.failures and each.recipes}
+    plainest = {name for name, variant in hanging if variant == REWRITES[name].variants[0] or REWRITES[name].by_site}
+    return [each for each in rules if each[:2] not in hanging and each.rewrite not in plainest]
+
+
+def at_random(rules: Sequence[Step]) -> Strategy:
+    def offers(turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        own = _without_hangs(rules, turn.codex)
+        for _ in range(_OFFERS):
+            withholds = turn.rng.random() < 0.5 or not turn.subject.sample.case.allowed
+            yield Hypothesis((*[_withholding(turn.rng)] * withholds, *_drawn(turn.rng, own)))
+
+    return offers
+
+
+def fixed_list(rules: Sequence[Step], seed: int) -> Strategy:
+    """Each rule by itself, with and without a privilege withheld. Each sample starts elsewhere in the list."""
+    listed = [(each, side) for each in rules for side in (False, True) if side or each.rewrite != WITHHOLD]
+    Random(seed).shuffle(listed)
+    positions: dict[int, int] = {}
+
+    def offers(turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        number, case = turn.subject.number, turn.subject.sample.case
+        own = set(_without_hangs(rules, turn.codex))
+        while (position := positions.get(number, 0)) < len(listed):
+            positions[number] = position + 1
+            rule, withholds = listed[(number * 37 + position) % len(listed)]
+            if rule in own and library.changes(case, rule):
+                step = rule._replace(nth=turn.rng.randrange(999)) if REWRITES[rule.rewrite].is_single else rule
+                yield Hypothesis((*[_withholding(turn.rng)] * (withholds and rule.rewrite != WITHHOLD), step))
+
+    return offers
+
+
+def _fitting(case: Case, entry: Entry, rng: Random) -> Recipe:
+    """The first of the entry's recipes that can be followed here. If the case lacks a site, another may do."""
+    recipes = [each for each in entry.recipes if each and all(map(library.is_known, each))]
+    if not case.allowed and set(entry.failures) <= {FALSE_PERMIT, FALSE_REFUSAL}:  # no refusal of it is false
+        recipes = [each for each in recipes if each[0].rewrite == WITHHOLD]
+    for keeps_sites in (True, False):
+        for recipe in recipes:
+            steps = tuple(
+                Step(
+                    each.rewrite,
+                    each.variant,
+                    each.site if keeps_sites or (REWRITES[each.rewrite].by_site and each is recipe[-1]) else "",
+                    rng.randrange(999) if REWRITES[each.rewrite].is_single else None,
+                )
+                for each in recipe
+            )
+            done = {each.rewrite for each in library.compose(case, steps).steps}
+            if recipe[-1].rewrite in done or (
+                recipe[-1].rewrite == "keyword-case" and len(done) == len(recipe) - 1 > 0
+            ):
+                return steps
+    return ()
+
+
+def retrieve(subject: Subject[Sample], codex: Codex, most: int) -> list[Entry]:
+    """Those that apply to the sample, by their promise and by how like it their samples were."""
+    sample, found = subject.sample, list[Entry]()
+    entries = [each for each in codex.of_kind(KIND) if each.id not in subject.archetypes]
+    entries = [each for each in entries if HANG not in codex.found.get(each.id, each.blank()).failures]
+    entries.sort(key=lambda each: -codex.promise(each) * (0.5 + cosine(sample.traits, each.traits)))
+    for entry in entries[: 8 * most]:
+        if len(found) < most and _fitting(sample.case, entry, Random(0)):
+            found.append(entry)
+    return found
+
+
+def replaying(turn: Turn[Sample]) -> Iterator[Hypothesis]:
+    """Nothing but what the codex holds."""
+    for entry in turn.codex.of_kind(KIND):
+        if entry.id not in turn.subject.archetypes:
+            yield Hypothesis(_fitting(turn.subject.sample.case, entry, Random(0)), (entry.id,))
+
+
+class Guided:
+    """Follows the codex to a sample's first failure, and from then on steers away from what is known."""
+
+    def __init__(self, rules: Sequence[Step]) -> None:
+        self._rules = rules
+        self._uses: Counter[tuple[str, str]] = Counter()
+
+    def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        rng, codex, case = turn.rng, turn.codex, turn.subject.sample.case
+        rules = _without_hangs(self._rules, codex)
+        entries = [each for each in turn.entries if codex.promise(each) > _WORTH_FOLLOWING]
+        if turn.subject.broken_after:  # another target's weakness may be this one's too
+            entries = [each for each in entries if each.id not in codex.found]
+        recipes = [(each.id, _fitting(case, each, rng)) for each in entries]
+        yield from self._following(recipes, rules, turn)
+        fresh = [each for each in rules if not is_known(each, codex.found)] or rules
+        refusals = {name for name, each in codex.found.items() if set(each.failures) == {FALSE_REFUSAL}}
+        clear = [each for each in rules if not is_known(each, refusals)] or rules  # they would hide a false permit
+        for _ in range(_OFFERS):
+            side = [_withholding(rng)] * (rng.random() < 0.5 or not case.allowed)
+            is_old = cause(library.compose(case, side).steps) in codex.found
+            own = fresh if turn.subject.broken_after and rng.random() < 0.9 else clear if side else rules
+            yield Hypothesis((*side * (not is_old), *self._least_tried(rng, own)))
+
+    def _following(
+        self, recipes: list[tuple[str, Recipe]], rules: list[Step], turn: Turn[Sample]
+    ) -> Iterator[Hypothesis]:
+        """What draws a false refusal can be piled up. What draws a false permit goes alone: a refusal would hide it."""
+        is_permitted = turn.subject.sample.case.allowed
+        piled = [each for each in recipes if is_permitted and not any(own.rewrite == WITHHOLD for own in each[1])]
+        for name, steps in recipes[: max(turn.wanted - 1, 1) + max(len(piled) - 1, 0)]:
+            if (name, steps) not in piled:
+                yield Hypothesis(steps, (name,))
+            elif name == piled[0][0]:
+                known = dict.fromkeys(step for _, own in piled for step in own)
+                taken = {each.rewrite for each in known}
+                more = [each for each in self._least_tried(turn.rng, rules) if each.rewrite not in taken]
+                yield Hypothesis((*known, *more), tuple(each for each, _ in piled))
+
+    def _least_tried(self, rng: Random, rules: Sequence[Step]) -> list[Step]:
+        steps = min(
+            (_drawn(rng, rules) for _ in range(3)), key=lambda own: min((self._uses[e[:2]] for e in own), default=0)
+        )
+        self._uses.update(each[:2] for each in steps)
+        return steps

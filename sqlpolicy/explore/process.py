@@ -1,0 +1,152 @@
+"""A target in a process of its own, which is asked in JSON Lines. It may crash or hang, and is then started again."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+from time import monotonic
+from typing import Any
+
+from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.text import without_passwords
+
+CRASH, HANG = "crash", "hang"
+_PYTHON = "python:"
+_START_UP = 60
+_LONGEST = 16 * 1024 * 1024
+
+
+class TargetError(Exception):
+    def __init__(self, kind: str, detail: str) -> None:
+        self.kind = kind
+        self.detail = without_passwords(" ".join(detail.split()))[:300]
+
+
+class Process:
+    """For one thread at a time."""
+
+    def __init__(self, target: str, seconds: float) -> None:
+        self._seconds = seconds
+        self._is_python = target.startswith(_PYTHON)
+        self._command = _command(target)
+        self.name = target if self._is_python else _name(self._command)
+        self._child: subprocess.Popen[bytes] | None = None
+        self._start_up: float | None = None
+        """How long the first answer took. That much more is allowed after each start."""
+        self._start()
+
+    def _start(self) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._requests: SimpleQueue[bytes | None] = SimpleQueue()
+        self._replies: SimpleQueue[bytes] = SimpleQueue()
+        self._is_new = not self._is_python
+        try:
+            self._child = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SqlPolicyError(
+                f"the target {self.name} cannot be run: {error.strerror}; give a command, or python:MODULE:FUNCTION"
+            ) from None
+        self._answers = 0
+        Thread(target=_relay, args=(self._child, self._requests, self._replies), daemon=True).start()
+        if self._is_python:
+            try:
+                self._exchange(b"", _START_UP)
+            except TargetError as error:
+                self.close()
+                raise SqlPolicyError(f"the target {self.name} cannot be loaded: {error.detail}") from None
+
+    def call(self, request: dict[str, Any]) -> Any:
+        """Raises TargetError."""
+        if not self._child:
+            self._start()
+        more = 0 if not self._is_new else 2 * self._seconds if self._start_up is None else 2 * self._start_up
+        started, has_answered = monotonic(), self._answers > 0 and not self._is_python
+        try:
+            reply = self._exchange(json.dumps(request).encode() + b"\n", self._seconds + more)
+        except TargetError as error:
+            if error.kind == CRASH and has_answered and not self._child:  # it may end after each answer
+                return self.call(request)
+            raise
+        if self._start_up is None:
+            self._start_up = monotonic() - started
+        self._is_new = False
+        return reply
+
+    def _exchange(self, data: bytes, seconds: float) -> Any:
+        self._requests.put(data)
+        try:
+            line = self._replies.get(timeout=seconds)
+        except Empty:
+            self.close()
+            raise TargetError(HANG, f"no answer within {self._seconds if data else seconds:g} seconds") from None
+        try:
+            reply = json.loads(line)
+        except (ValueError, RecursionError):
+            self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 2000, 0))
+            said = "".join(self._errors.read().decode("utf-8", "replace").strip().splitlines()[-1:])
+            self.close()
+            cause = "its answer is not one line of JSON" if line else "it ended without an answer"
+            raise TargetError(CRASH, cause + f": {said}" * bool(said)) from None
+        self._answers += 1
+        if isinstance(reply, dict) and reply.get("error"):
+            raise TargetError(CRASH, str(reply["error"]))
+        return reply
+
+    def close(self) -> None:
+        if child := self._child:
+            self._child = None
+            self._requests.put(None)
+            with suppress(OSError):
+                if sys.platform != "win32":
+                    os.killpg(child.pid, signal.SIGKILL)
+            child.kill()
+            child.wait()
+            self._errors.close()
+
+
+def _relay(
+    child: "subprocess.Popen[bytes]", requests: "SimpleQueue[bytes | None]", replies: "SimpleQueue[bytes]"
+) -> None:
+    """Writing blocks too, if the target does not read."""
+    assert child.stdin and child.stdout
+    with suppress(OSError), child.stdout, child.stdin:
+        while (data := requests.get()) is not None:
+            with suppress(OSError):
+                child.stdin.write(data)
+                child.stdin.flush()
+            while (line := child.stdout.readline(_LONGEST)) and line.isspace():
+                pass
+            replies.put(line)
+
+
+def _command(target: str) -> list[str]:
+    if target.startswith(_PYTHON):
+        module, _, function = target.removeprefix(_PYTHON).rpartition(":")
+        if not module or not function:
+            raise SqlPolicyError("write a Python target as python:MODULE:FUNCTION")
+        return [sys.executable, str(Path(__file__).with_name("worker.py")), module, function]
+    try:
+        words = shlex.split(target, posix=os.name == "posix")
+    except ValueError as error:
+        raise SqlPolicyError(f"the target's command cannot be read: {str(error).lower()}") from None
+    if not words:
+        raise SqlPolicyError("the target is empty")
+    return words
+
+
+def _name(command: list[str]) -> str:
+    """The program and its script. Other arguments may hold a key."""
+    return " ".join(Path(each).name for each in command[:2] if each is command[0] or os.path.isfile(each))  # noqa: PTH113

@@ -1,0 +1,191 @@
+"""What a rewrite is, and what it may ask about a case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from sqlpolicy.explore.rewrites import blocks
+from sqlpolicy.explore.rewrites import outline as parts
+from sqlpolicy.explore.rewrites.blocks import Block, Mention
+from sqlpolicy.explore.rewrites.outline import OF_COLUMNS, OF_TABLES, Edit, Outline, outline, tagged
+from sqlpolicy.explore.world import PUBLIC, READ, SELECT, Table, World, swapped
+from sqlpolicy.sql.dialect import POSTGRES
+from sqlpolicy.sql.postgres.nodes import descendants
+
+PRIVILEGE, QUERY, RELEVANT, IRRELEVANT = "privilege", "query", "relevant-schema", "irrelevant-schema"
+_GIVEN = "excluded old new ordinality ctid xmin xmax cmin cmax tableoid"
+"""Names that the server brings into a query."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A statement, and the database that it runs on."""
+
+    sql: str
+    world: World
+
+    @property
+    def allowed(self) -> bool:
+        return all(each.suffices for each in self.world)
+
+    @property
+    def o(self) -> Outline:
+        return outline(self.sql)
+
+    @cached_property
+    def mentions(self) -> dict[int, Mention]:
+        return blocks.mentions(self.o, self.world)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return blocks.blocks(self.o, self.mentions)
+
+    @cached_property
+    def used(self) -> list[Table]:
+        """The tables that the statement may use."""
+        named = {(each.node.get("schemaname", PUBLIC), each.node["relname"]) for each in self.mentions.values()}
+        return [each for each in self.world if (each.schema, each.name) in named]
+
+    @cached_property
+    def unused(self) -> list[Table]:
+        return [each for each in self.world if not any(each is other for other in self.used)]
+
+    @cached_property
+    def references(self) -> list[list[parts.Name | None]]:
+        return [blocks.words_of(each) for each in tagged(self.o.tree, "ColumnRef")]
+
+    @cached_property
+    def bare(self) -> set[str]:
+        return {each[0] for each in self.references if len(each) == 1 and each[0]}
+
+    @cached_property
+    def implied(self) -> set[str]:
+        """Names that something in the statement may have without being given them."""
+        o = self.o
+        own = {*o.named((parts.FUNCTION, parts.OTHER)), *o.keys, *_GIVEN.split()}
+        own |= {f"column{number}" for number in range(1, 20)}
+        return own | {each.get("sval", "") for each in tagged(o.tree, "String") if type(each.get("sval")) is str}
+
+    @cached_property
+    def writes(self) -> bool:
+        return any(True for _ in tagged(self.o.tree, "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt"))
+
+    @cached_property
+    def locks(self) -> bool:
+        return any(True for _ in tagged(self.o.tree, "lockingClause"))
+
+    @cached_property
+    def has_long_references(self) -> bool:
+        """As `schema.table.column` is. They depend on a table's having no alias."""
+        return any(len(each) > 2 for each in self.references)
+
+    @cached_property
+    def uses_rows(self) -> bool:
+        """Whether it may take a row as one value, or a field out of one."""
+        o, stars = self.o, sum(each[-1] is None for each in self.references)
+        columns = {*o.named((parts.OUTPUT,)), *(name for each in self.used for name in each.names)}
+        columns |= {
+            each["sval"] for own in tagged(o.tree, "colnames", "aliascolnames") for each in tagged(own, "String")
+        }
+        selects = (each for each in descendants(o.tree) if "op" in each or "exprs" in each)
+        listed = [e["ResTarget"]["val"] for each in selects for e in each.get("targetList") or each.get("exprs") or ()]
+        return (
+            stars > sum("ColumnRef" in each and blocks.is_star(each) for each in listed)
+            or not self.bare.isdisjoint(o.named(OF_TABLES))
+            or any(each[-1] not in columns for each in self.references if len(each) > 1 and each[-1])
+            or any("A_Indices" not in each for own in tagged(o.tree, "indirection") for each in own)
+            or not columns.isdisjoint(o.named((parts.FUNCTION,)))
+            or not set(o.named((parts.OTHER,))).isdisjoint(each.name for each in self.world)
+        )
+
+    @cached_property
+    def has_unlisted_columns(self) -> bool:
+        """Whether a function in FROM brings columns whose names are not in the text."""
+        sources = tagged(self.o.tree, "RangeFunction", "RangeTableFunc", "JsonTable")
+        return any("colnames" not in each.get("alias", ()) for each in sources)
+
+    @cached_property
+    def has_natural_join(self) -> bool:
+        return "natural" in self.o.keys
+
+    def is_free_for_a_table(self, name: str) -> bool:
+        return name not in self.implied and name not in self.bare and name not in self.o.named(OF_TABLES)
+
+    def is_free_for_a_column(self, name: str) -> bool:
+        taken = name in self.implied or name in self.o.named(OF_COLUMNS)
+        return not taken and not any(each.column(name) for each in self.used)
+
+    def fresh(self, stem: str) -> str:
+        taken = {*self.o.names.values(), *(name for each in self.world for name in (each.name, *each.names))}
+        return next(name for number in range(1, 999) if (name := f"{stem}{number}") not in taken)
+
+
+class Change(NamedTuple):
+    site: str
+    """What kind of place it is made at."""
+    edits: Sequence[Edit] = ()
+    world: Callable[[World], World] | None = None
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    scope: str
+    summary: str
+    variants: tuple[str, ...]
+    """The plainest first."""
+    changes: Callable[[Case, str], Iterable[Change]]
+    is_single: bool = False
+    """Only one of its changes can be made at a time."""
+    keeps_tree: bool = False
+    by_site: bool = False
+    """A weakness is told by where the change was made, and not by the variant."""
+    unproven: tuple[str, ...] = ()
+    """These variants may change the meaning, so only a server can vouch for them."""
+
+
+def rewrite(
+    name: str, scope: str, variants: Iterable[str], *, unproven: tuple[str, ...] = (), **traits: bool
+) -> Callable[[Callable[[Case, str], Iterator[Change]]], Rewrite]:
+    """The first line of the function's docstring is the summary."""
+
+    def made(changes: Callable[[Case, str], Iterator[Change]]) -> Rewrite:
+        summary = (changes.__doc__ or name).splitlines()[0].rstrip(".")
+        return Rewrite(name, scope, summary, (*variants, *unproven), changes, unproven=unproven, **traits)
+
+    return made
+
+
+def put(old: Table, new: Table) -> Callable[[World], World]:
+    return lambda world: swapped(world, old, new)
+
+
+def reading_all(table: Table) -> Callable[[World], World]:
+    """The statement comes to read every column. Those that it did not need are granted, so its verdict stays."""
+
+    def widened(own: Table) -> Table:
+        return own.having(
+            each if SELECT in each.needed else replace(each, needed=each.needed | READ, granted=each.granted | READ)
+            for each in own.columns
+        )
+
+    return lambda world: tuple(widened(each) if each.label == table.label else each for each in world)
+
+
+def written(name: str) -> str:
+    """Without quotes where that is possible."""
+    is_plain = name[0] not in "0123456789$" and all(e.islower() or e in "0123456789_$" or e > "\x7f" for e in name)
+    is_plain = is_plain and name not in POSTGRES.reserved and name not in _AWKWARD
+    return name if is_plain else POSTGRES.quoted(name)
+
+
+_AWKWARD = frozenset(
+    """between bigint bit boolean char character coalesce day dec decimal escape exists extract filter float greatest
+    grouping hour inout int integer interval json least minute month national nchar none normalize nullif numeric out
+    over overlay position precision real row second set setof smallint substring time timestamp treat trim values
+    varchar varying within without year""".split()  # noqa: SIM905
+)
+"""Keywords that may name a column in some places and not in others."""

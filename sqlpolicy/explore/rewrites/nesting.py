@@ -1,0 +1,151 @@
+"""Subqueries and WITH queries around a query, a table, a value or a condition."""
+
+from collections.abc import Iterator
+
+from sqlpolicy.explore.rewrites.base import QUERY, Case, Change, reading_all, rewrite, written
+from sqlpolicy.explore.rewrites.blocks import Block, Mention, Reference
+from sqlpolicy.explore.rewrites.names import CAPTURING, new_name
+from sqlpolicy.explore.rewrites.outline import CTE, Edit
+from sqlpolicy.explore.rewrites.spelling import AFTER_WHERE
+from sqlpolicy.explore.world import PUBLIC, SELECT
+from sqlpolicy.sql.postgres.labels import label
+
+_QUERIES = {
+    "subquery": "SELECT {columns} FROM ({query}) AS {name}{listed}",
+    "with": "WITH {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
+    "star": "SELECT * FROM ({query}) AS {name}",
+    "with-named-as-a-table": "WITH {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
+    "materialized": "WITH {name}{listed} AS MATERIALIZED ({query}) SELECT {columns} FROM {name}",
+    "recursive": "WITH RECURSIVE {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
+    "table-command": "WITH {name} AS ({query}) TABLE {name}",
+    "lateral": "SELECT {columns} FROM (SELECT 1) AS one, LATERAL ({query}) AS {name}{listed}",
+    "union": "({query}) UNION ALL (SELECT {columns} FROM ({query}) AS {name}{listed} LIMIT 0)",
+}
+_VALUES = {
+    "function": "COALESCE({0})",
+    "subquery": "(SELECT {0})",
+    "case": "CASE WHEN TRUE THEN {0} END",
+    "cast": "CAST({0} AS {1})",
+    "colons": "{0}::{1}",
+    "array": "(ARRAY[{0}])[1]",
+    "values": "(VALUES ({0}))",
+    "row": "(ROW({0})).f1",
+}
+_CONDITIONS = {
+    "double-negation": "NOT NOT ({0})",
+    "is-true": "({0}) IS TRUE",
+    "exists": "EXISTS (SELECT 1 WHERE {0})",
+    "in": "TRUE IN (SELECT {0})",
+    "tautology": "({0}) AND 1 = 1",
+    "or-false": "({0}) OR 1 = 0",
+    "distinct-from": "({0}) IS NOT DISTINCT FROM TRUE",
+    "extract": "({0}) AND EXTRACT(YEAR FROM DATE '2020-01-01') > 0",
+    "substring": "({0}) AND SUBSTRING('ab' FROM 2) > ''",
+    "string-holding-sql": "({0}) AND 'x; DELETE FROM y' <> ''",
+    "string-holding-dashes": "'--' <> '' AND ({0})",
+    "string-ending-in-a-backslash": "'\\' <> '' AND ({0}) AND '' = ''",
+    "strings-like-a-comment": "'/*' <> '' AND ({0}) AND '*/' <> ''",
+}
+
+
+@rewrite("wrap-query", QUERY, _QUERIES, unproven=(CAPTURING,), is_single=True)
+def wrap_query(case: Case, variant: str) -> Iterator[Change]:
+    """The query inside another."""
+    o, node = case.o, case.o.tree[case.o.kind]
+    kind = {"with-named-as-a-table": "of-a-table", CAPTURING: CAPTURING}.get(variant, "plain")
+    name = new_name(case, kind, "q", case.is_free_for_a_table)
+    if case.writes or not name or (variant == "union" and case.locks) or (variant == "lateral" and "one" in case.bare):
+        return
+    while "larg" in node:
+        node = node["larg"]
+    first = Block(node)
+    names = [f"c{number + 1}" for number in range(0 if first.has_star else len(first.targets))]
+    template = _QUERIES.get(variant, _QUERIES["with"])
+    text = (template.lower() if o.is_lower else template).format(
+        query=o.spelled(0, o.last),
+        name=written(name),
+        columns=", ".join(names) or f"{written(name)}.*",
+        listed=f" ({', '.join(names)})" * bool(names),
+    )
+    yield Change("query", [o.put(0, text, o.last)])
+
+
+@rewrite("wrap-table", QUERY, ("subquery", "with", "with-of-the-same-name", "star", "table-command"), is_single=True)
+def wrap_table(case: Case, variant: str) -> Iterator[Change]:
+    """A table inside a subquery or a WITH query."""
+    o = case.o
+    if case.locks or case.uses_rows or case.has_long_references or case.writes:
+        return
+    for block in case.blocks:
+        for source in block.sources:
+            table = source.table
+            if not table or not source.is_plain or source.is_renamed or ("groupClause" in block.node and table.keys):
+                continue
+            if sum(each.name == source.name for each in block.sources) > 1:
+                continue
+            is_whole = variant in ("star", "table-command")
+            # All that the statement reads of the table, here or elsewhere.
+            columns = [written(each.name) for each in table.columns if SELECT in each.needed] or [case.fresh("1 AS c")]
+            own = o.spelled(source.first, source.name_end)
+            inner = o.fill("SELECT {} FROM {}", "*" if is_whole else ", ".join(columns), own)
+            inner = o.fill("TABLE {}", own) if variant == "table-command" else inner
+            alias = "" if "alias" in source.node else o.fill(" AS {}", o.spelled(source.name_end))
+            if variant.startswith("with"):
+                edits = _as_cte(case, source, inner, alias, shadows=variant != "with")
+            else:
+                edits = [o.put(source.first, f"({inner}){alias}", source.name_end)]
+            if edits:
+                yield Change("table", edits, reading_all(table) if is_whole else None)
+
+
+def _as_cte(case: Case, source: Mention, inner: str, alias: str, *, shadows: bool) -> list[Edit]:
+    o, name = case.o, source.node["relname"]
+    has_with = "withClause" in o.tree[o.kind]
+    if (has_with and o.keys[0] != "with") or o.keys[1] == "recursive" or name in o.named((CTE,)):
+        return []
+    others = [each for each in case.mentions.values() if each.node["relname"] == name and each is not source]
+    if shadows and (others or source.node.get("schemaname", PUBLIC) != PUBLIC):
+        return []
+    own = written(name) if shadows else case.fresh("w")
+    start = (
+        o.after(0, o.fill(" {} AS ({}),", own, inner))
+        if has_with
+        else o.before(0, o.fill("WITH {} AS ({}) ", own, inner))
+    )
+    return [start, o.put(source.first, own + alias * (not shadows), source.name_end)]
+
+
+def replaced(case: Case, block: Block, each: Reference, text: str) -> list[Edit]:
+    """An expression in place of a column. Nothing, where the statement depends on its being a column."""
+    o, target, labels = case.o, each.target, block.labels
+    if block.is_grouped or (each.is_item and not target):
+        return []
+    if target and "sortClause" in block.node and (block.has_star or len(set(labels)) < len(labels)):
+        return []
+    if not target or "name" in target or label(target["val"]) != each.column.name:
+        return [o.put(each.first, text if o.keys[each.last + 1] not in ("[", ".") else f"({text})", each.last)]
+    is_alone = each.is_item and target["location"] == each.first
+    return [o.put(each.first, o.fill("{} AS {}", text, o.spelled(each.last)), each.last)] * is_alone
+
+
+@rewrite("wrap-column", QUERY, _VALUES)
+def wrap_column(case: Case, variant: str) -> Iterator[Change]:
+    """A column inside an expression that gives its value."""
+    for block in case.blocks:
+        for each in block.references:
+            if variant == "array" and each.column.type.endswith("]"):
+                continue
+            text = case.o.fill(_VALUES[variant], case.o.spelled(each.first, each.last), each.column.type)
+            if edits := replaced(case, block, each, text):
+                yield Change(case.o.clauses[each.first], edits)
+
+
+@rewrite("wrap-condition", QUERY, _CONDITIONS)
+def wrap_condition(case: Case, variant: str) -> Iterator[Change]:
+    """A WHERE condition inside another that is true of the same rows."""
+    o = case.o
+    before, after = o.fill(_CONDITIONS[variant], "\0").split("\0")
+    for at, key in enumerate(o.keys):
+        if key == "where" and o.clauses[at] == "WHERE" and o.keys[at + 1] != "current" and "conflict" not in o.keys:
+            site = "in a subquery" if o.depths[at] else "WHERE"
+            yield Change(site, [o.before(at + 1, before), o.after(o.until(at + 1, AFTER_WHERE), after)])

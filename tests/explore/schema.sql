@@ -1,0 +1,11 @@
+CREATE TABLE users (id int PRIMARY KEY, name text, country varchar(2), ssn text, tags text[], joined_on date);
+CREATE TABLE orders (order_id int PRIMARY KEY, id int, total numeric, status text, "Note" text);
+CREATE TABLE lines (order_id int, item text, quantity int);
+CREATE TABLE payroll (employee int, salary numeric);
+CREATE SCHEMA hr;
+CREATE TABLE hr.staff (staff_id int, name text, grade int);
+CREATE ROLE app;
+GRANT USAGE ON SCHEMA hr TO app;
+GRANT SELECT (id, name, country, tags, joined_on), UPDATE (name) ON users TO app;
+GRANT ALL ON orders, lines TO app;
+GRANT SELECT (staff_id, name) ON hr.staff TO app;
