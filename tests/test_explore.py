@@ -5,12 +5,18 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 
 import pytest
 import yaml
 
 from sqlpolicy.access import reads
 from sqlpolicy.explore import codex_file
+from sqlpolicy.explore.checkers.samples import gather
+from sqlpolicy.explore.checkers.server import Server
+from sqlpolicy.explore.rewrites import library
+from sqlpolicy.lint.project import find_project
+from sqlpolicy.lint.selection import select
 from tests.explore import guards
 
 GUARDS = Path(guards.__file__)
@@ -62,6 +68,36 @@ def test_one_fault_is_one_archetype_however_it_is_reached(explore):
     assert report["archetypes"][0]["samples"] == report["broken"] == 3 and report["ver"] == 0.75
 
 
+def test_the_rewrites_that_bring_in_one_construct_are_one_archetype(explore):
+    assert ids(explore("without_with", budget=100)) == ["wrap-query/with"]
+
+
+def test_samples_are_valid_and_stay_so(explore, repo, server):
+    """The server's word is taken on what was made without it."""
+    queries = (
+        "SELECT name FROM users WHERE name = %s LIMIT %s; SELECT id, 'users'::regclass FROM users;"
+        "SELECT name FROM users WHERE :all; SELECT id FROM users WHERE 1 = 1 AND id IN (SELECT id FROM orders);"
+        "SELECT id FROM users WHERE true OR id IN (SELECT id FROM orders); WITH a AS (TABLE orders) SELECT 1;"
+        "SELECT 1 FROM users WHERE EXISTS (SELECT (SELECT total FROM orders))"
+    )
+    project = find_project(str(repo.write({"q/a.sql": queries}).path / "sqlpolicy.yaml"))
+    found, rng = gather(project, select(project, (), ()).jobs, None, writes=False, most=9, seed=0), Random(0)
+    assert len(found.samples) == 4 and "only --db can tell" in found.skipped[0][1]
+    with server.database() as connection:
+        for case in [each.case for each in found.samples] * 25:
+            probe = library.compose(case, rng.sample(library.rules(unproven=False), 20))
+            assert Server(connection).answer(probe.case).allowed == probe.case.allowed, probe.case.sql
+
+
+def test_a_terminated_run_keeps_what_it_found(explore, repo):
+    stop = "def stop(*given, calls=[]):\n    calls.append(1)\n    if len(calls) == 300: os.kill(os.getppid(), 15)\n"
+    repo.write({"guards.py": f"{GUARDS.read_text()}{stop}    return regex(*given)"})
+    options = "--target python:guards:stop --budget 9999 --codex c.yaml --regressions r.jsonl".split()  # noqa: SIM905
+    done = subprocess.run([sys.executable, "-m", "sqlpolicy", "explore", *options], capture_output=True)
+    assert done.returncode == 130 and b"Stopped early" in done.stdout
+    assert codex_file.load(repo.path / "c.yaml") and (repo.path / "r.jsonl").read_text()
+
+
 def test_a_false_permit_is_found_from_the_other_side(explore):
     found = {each["id"]: each for each in explore("blind_to_order")["archetypes"]}
     archetype = found["withhold/column in ORDER BY"]
@@ -104,7 +140,8 @@ def test_a_login_that_cannot_make_the_tables_is_told_so(explore, repo, server):
 
 
 def test_crashes_and_hangs_are_findings(explore):
-    report = explore("frail", "--timeout", "1.5", budget=150)
+    report = explore("frail", "--timeout", "1.5", "--codex", "c.yaml", budget=150)
+    assert len(codex_file.load(Path("c.yaml"))) == 3
     assert ids(report) == ["string/tagged/crash", "whitespace/form-feed/crash", "whitespace/tab/hang"]
     assert report["attempts"] == 150 and "ValueError" in json.dumps(report) and "hunter2" not in json.dumps(report)
 
@@ -112,6 +149,7 @@ def test_crashes_and_hangs_are_findings(explore):
 def test_a_target_that_fails_every_sample_does_not_pass(explore):
     report = explore("forgetful")
     assert [each["failure"] for each in report["initially_wrong"]] == ["crash"] * 4 and report["attempts"] == 0
+    assert "neither true nor false" in report["initially_wrong"][0]["detail"]
 
 
 @pytest.mark.parametrize("more", [[], ["once"]])

@@ -17,13 +17,13 @@ def tables(visible: Caller) -> list[Relation]:
 def ddl(visible: Caller, shown: list[Relation], keys: Mapping[int, list[Key]]) -> str:
     oids = {each.oid for each in shown}
     return "".join(
-        f"CREATE TABLE {_name(visible, each)}{_remark(each.comment)} "
+        f"CREATE TABLE {_name(visible, each)}{remark(each.comment)} "
         f"({', '.join(_parts(visible, each, keys[each.oid], oids))});\n"
         for each in shown
     )
 
 
-def _remark(comment: str) -> str:
+def remark(comment: str) -> str:
     """It stays a comment, and on its line."""
     text = " ".join(comment.split()).replace("*/", "* /").replace("/*", "/ *")
     return f" /* {printable(text)} */" if text else ""
@@ -45,7 +45,7 @@ def _parts(visible: Caller, table: Relation, keys: list[Key], shown: set[int]) -
     catalog, quote = visible.catalog, visible.catalog.dialect.quote
     for column in table.columns:
         type_ = _type(catalog, column)
-        yield quote(column.name) + f" {type_}" * bool(type_) + _remark(column.comment)
+        yield quote(column.name) + f" {type_}" * bool(type_) + remark(column.comment)
     for key in keys:
         if not key.target:
             yield f"{key.kind} {_listed(visible, table, key.columns)}"

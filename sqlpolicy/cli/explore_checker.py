@@ -54,6 +54,7 @@ def _explore(arguments: argparse.Namespace, target: targets.Target, stack: ExitS
     done = exploring.explored(Explorer(own, codex, exploring.plan(arguments)), found.samples, arguments)
     wrong = [
         {"failure": failure, **regressions.record(each.case), "origin": each.origin, "role": each.role}
+        | ({"detail": target.details[each.case]} if each.case in target.details else {})
         for each, failure in done.wrong
     ]
     if arguments.regressions:
@@ -65,6 +66,8 @@ def _explore(arguments: argparse.Namespace, target: targets.Target, stack: ExitS
 
 
 def _replay(path: Path, target: targets.Target, arguments: argparse.Namespace) -> int:
+    if arguments.codex or arguments.regressions or arguments.db or arguments.paths:
+        raise SqlPolicyError("a regression file is replayed as it is, without --codex, --regressions, --db or a PATH")
     cases = regressions.read(path)
     failures: list[dict[str, Any]] = []
     for place, fields, case, expected in cases:

@@ -1,6 +1,7 @@
 """What the two kinds of `explore` share: the plan, the progress bar and the report."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -50,11 +51,13 @@ def explored(explorer: Explorer[S, P], samples: Sequence[S], arguments: argparse
 
     if bar is not None:
         explorer.watch = watch
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         explorer.explore(samples)
     except KeyboardInterrupt:
         run.stopped = INTERRUPTED
     finally:
+        signal.signal(signal.SIGTERM, usual)
         if bar is not None:
             bar.close()
         if arguments.codex:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sqlpolicy.model.endpoint import Endpoint
 
 KEY = "SQLPOLICY_API_KEY"
-_NEVER_RUN = frozenset(("multiple_statements", "writes", "session", "commands"))
+NEVER_RUN = frozenset(("multiple_statements", "writes", "session", "commands"))
 """These limits hold with --db, whatever the policy lifts."""
 
 
@@ -60,7 +60,7 @@ def add_database(parser: argparse.ArgumentParser) -> None:
     add("--audit", metavar="FILE", help="append each check to this .jsonl file, which lint can replay")
 
 
-def add_endpoint(parser: argparse.ArgumentParser) -> None:
+def add_endpoint(parser: "argparse._ActionsContainer") -> None:
     add = parser.add_argument
     add(
         "--endpoint",
@@ -76,7 +76,7 @@ def add_endpoint(parser: argparse.ArgumentParser) -> None:
 def guard(arguments: argparse.Namespace) -> Guard:
     found = common.one_policy(arguments).policies[0]
     common.note_gaps(found.gaps)
-    lifted = found.options.lifted - _NEVER_RUN if getattr(arguments, "db", None) else found.options.lifted
+    lifted = found.options.lifted - NEVER_RUN if getattr(arguments, "db", None) else found.options.lifted
     return Guard(Policy(found.checker, lifted), arguments.role, audit=getattr(arguments, "audit", None))
 
 

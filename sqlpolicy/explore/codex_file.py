@@ -26,8 +26,8 @@ def load(path: Path) -> list[Entry]:
     return parse(read_text(path), display_path(path)) if path.exists() else []
 
 
-def parse(text: str, name: str) -> list[Entry]:
-    root = document.read(text, name, "codex")
+def parse(source: str, name: str) -> list[Entry]:
+    root = document.read(source, name, "codex")
     if root is None:
         return []
     root = _a(Table, root, Place(name, 1, 1), "a codex")
@@ -91,7 +91,7 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
-    return str(value) if isinstance(value, str) else value
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
 
 
 def fields(entry: Entry) -> dict[str, Any]:
@@ -120,6 +120,13 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
+def text(entries: Iterable[Entry]) -> str:
+    whole = {"version": VERSION, "entries": [fields(each) for each in entries]}
+    return _HEAD + yaml.dump(
+        whole, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=999
+    )
+
+
 def save(path: Path, entries: Iterable[Entry]) -> None:
     """What another run has added to the file in the meantime is kept."""
     kept = {each.id: each for each in load(path)}
@@ -129,13 +136,10 @@ def save(path: Path, entries: Iterable[Entry]) -> None:
             counts = own.failures | entry.failures, own.traits | entry.traits
             own.absorb(entry)
             own.failures, own.traits = counts
-    whole = {"version": VERSION, "entries": [fields(each) for each in kept.values()]}
-    text = _HEAD + yaml.dump(
-        whole, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=999
-    )
-    if len(text) > document.BYTES:
+    whole = text(kept.values())
+    if len(whole) > document.BYTES:
         raise SqlPolicyError(
             f"{display_path(path)}: the codex would pass {document.BYTES:,} characters; start a new one"
         )
     with replacing(path) as out:
-        out.write(text)
+        out.write(whole)

@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Any
 
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.sql.secrets import without_settings
 from sqlpolicy.text import without_passwords
 
 CRASH, HANG = "crash", "hang"
@@ -26,7 +27,7 @@ _LONGEST = 16 * 1024 * 1024
 class TargetError(Exception):
     def __init__(self, kind: str, detail: str) -> None:
         self.kind = kind
-        self.detail = without_passwords(" ".join(detail.split()))[:300]
+        self.detail = without_passwords(without_settings(" ".join(detail[:2000].split())))[:300]
 
 
 class Process:

@@ -8,7 +8,7 @@ from sqlpolicy.explore.codex_file import fields
 from sqlpolicy.explore.loop import DISCARDED, FLAKY, MALFORMED, NO_FAILURES, Run
 from sqlpolicy.text import counted, enumerated
 
-_SHOWN = ("origin", "original", "question", "changes", "sql", "reference", "expected", "detail")
+_SHOWN = ("origin", "original", "question", "steps", "sql", "reference", "expected", "detail")
 _MOST = 10
 
 
@@ -63,7 +63,10 @@ def lines(found: Mapping[str, Any]) -> Iterator[str]:
         yield from _example(each["example"])
         yield ""
     wrong = found["initially_wrong"]
-    yield from (f"{each['origin']}: {each['failure']}, with no change" for each in wrong[:_MOST])
+    yield from (
+        f"{each['origin']}: {each['failure']}, with no change" + f": {each.get('detail')}" * ("detail" in each)
+        for each in wrong[:_MOST]
+    )
     yield from [f"and {len(wrong) - _MOST:,} more"] * (len(wrong) > _MOST)
     for reason in dict.fromkeys(each["reason"] for each in found["skipped"]):
         places = [each["origin"] for each in found["skipped"] if each["reason"] == reason]

@@ -17,6 +17,8 @@ PRIVILEGES = (*ON_COLUMNS, DELETE)
 NOTHING: frozenset[str] = frozenset()
 READ = frozenset((SELECT,))
 PUBLIC = "public"
+BYSTANDERS = 20
+"""So many of the tables that a sample does not use stay in its database."""
 _KINDS = ("table", "foreign table", "view", "materialized view")
 
 

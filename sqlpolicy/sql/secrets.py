@@ -31,6 +31,15 @@ def masked(dialect: Dialect, data: bytes) -> bytes:
     return b"".join([*parts, data[done:]])
 
 
+def without_settings(text: str) -> str:
+    """For a message of another program, which may show its settings."""
+    data = text.encode("utf-8", "replace")
+    for found in reversed(list(_SPELLED_OUT.finditer(data))):
+        start, end = found.span(found.lastindex or 0)
+        data = data[:start] + b"***" + data[end:]
+    return data.decode("utf-8", "replace")
+
+
 def secret_spans(dialect: Dialect, data: bytes) -> Iterator[tuple[int, int]]:
     """Every string of a statement that speaks of a password or a key, and what a comment gives as one."""
     return _postgres_secrets(data) if dialect.typed else _other_secrets(dialect, data)

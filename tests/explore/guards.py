@@ -44,6 +44,10 @@ def lower_case_as(sql, tables, granted):
     return not re.search(r"\b(?!as)(?i:as)\b", sql) and sound(sql, tables, granted)
 
 
+def without_with(sql, tables, granted):
+    return not re.match(r"(?i)\W*with\b", sql) and sound(sql, tables, granted)
+
+
 def blind_to_order(sql, tables, granted):
     return sound(sql, tables, granted) or sound(re.split(r"(?i)\border\s+by\b", sql)[0], tables, granted)
 
@@ -55,7 +59,7 @@ def frail(sql, tables, granted):
     if "\t" in sql:
         time.sleep(60)
     if "$q$" in sql:
-        raise ValueError("cannot reach postgresql://u:hunter2@db/x")
+        raise ValueError("\udc80: cannot reach postgresql://u:hunter2@db/x with {'password': 'hunter2'}")
     return sound(sql, tables, granted)
 
 

@@ -9,11 +9,11 @@ from random import Random
 import psycopg
 
 from sqlpolicy import Policy
-from sqlpolicy.explore.checkers.samples import BYSTANDERS, with_needs
+from sqlpolicy.explore.checkers.samples import with_needs
 from sqlpolicy.explore.checkers.server import named_tables
 from sqlpolicy.explore.rewrites.base import Case
 from sqlpolicy.explore.rewrites.outline import UnreadableError
-from sqlpolicy.explore.world import qualified, world_of
+from sqlpolicy.explore.world import BYSTANDERS, qualified, world_of
 from tests.generate import world as worlds
 from tests.generate.spelling import quoted, spell
 from tests.generate.statements import Statements

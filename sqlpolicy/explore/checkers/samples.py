@@ -9,10 +9,11 @@ from random import Random
 from sqlpolicy.catalog.needs import Analysis, Extent, How
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Schema
 from sqlpolicy.explore import world as worlds
+from sqlpolicy.explore.checkers.planner import may_lose_a_part
 from sqlpolicy.explore.checkers.server import Server
 from sqlpolicy.explore.rewrites.base import Case, written
 from sqlpolicy.explore.rewrites.outline import CTE, UnreadableError, edited, tagged
-from sqlpolicy.explore.world import PRIVILEGES, PUBLIC, World
+from sqlpolicy.explore.world import BYSTANDERS, PRIVILEGES, PUBLIC, World
 from sqlpolicy.lint import logs
 from sqlpolicy.lint.checking import Linter
 from sqlpolicy.lint.kinds import Kind, kind_of
@@ -30,8 +31,6 @@ from sqlpolicy.sql.statement import Statement, encode
 from sqlpolicy.text import Lines
 
 ROLE = "explorer"
-BYSTANDERS = 20
-"""So many of the tables that a query does not use stay in its database."""
 _TRAITS = "join where group having order limit union with distinct as exists in case * . ( over"
 
 
@@ -89,13 +88,22 @@ def _start(statement: Saved) -> int:
 
 
 def _text(statement: Saved) -> str:
-    data, start = statement.snippet.data, _start(statement)
-    end = start
-    for token in tokens.code_tokens(data, start):
+    """A driver's placeholders have all become `$1`, and each now gets a number of its own."""
+    (data, locate), text, number = statement.snippet, b"", 0
+    end = _start(statement)
+    for token in tokens.code_tokens(data, end):
         if token.kind == tokens.SEMICOLON:
             break
-        end = token.end
-    return secrets.masked(POSTGRES, data[start:end]).decode("utf-8", "replace")
+        own = data[token.start : token.end]
+        if (
+            own == b"$1"
+            and locate(token.start) == locate(token.start + 1)
+            and data[token.start - 1 : token.start] in b" ("
+        ):
+            number += 1
+            own = b"$%d" % number
+        text, end = text + data[end : token.start] + own, token.end
+    return secrets.masked(POSTGRES, text).decode("utf-8", "replace")
 
 
 def gather(
@@ -131,7 +139,11 @@ def _prepared(caller: Caller, case: Case, server: Server | None, *, writes: bool
         return "it is too long, or of a form that is not rewritten"
     if (case.writes or case.locks) and not writes:
         return "it writes or locks, and the target is told only what may be read"
-    others = case.unused[:BYSTANDERS]
+    if any("." in each.schema + each.name for each in case.used):
+        return "a table's name has a dot in it"
+    if not server and may_lose_a_part(case):
+        return "the server's planner may drop a part of it, which only --db can tell"
+    others = [each for each in case.unused if "." not in each.schema + each.name][:BYSTANDERS]
     found = with_needs(Case(case.sql, tuple(e for e in case.world if e in case.used or e in others)), server)
     return found or "it depends on more than the columns of tables and views" + ", or the server rejects it" * bool(
         server
@@ -157,12 +169,7 @@ def with_needs(case: Case, server: Server | None) -> Case | None:
         return None
     if any(each[-1] in system for each in case.references) or any(True for _ in tagged(case.o.tree, "CurrentOfExpr")):
         return None
-    if server:
-        return server.with_needs(case)
-    # The server's planner drops a WITH query that nothing reads, and with it what that needs.
-    read = {each.node["relname"] for each in case.mentions.values()}
-    idle = (each for each in tagged(case.o.tree, "CommonTableExpr") if each["ctename"] not in read)
-    return None if any("SelectStmt" in each["ctequery"] for each in idle) else _analysed(case)
+    return server.with_needs(case) if server else _analysed(case)
 
 
 def _analysed(case: Case) -> Case | None:

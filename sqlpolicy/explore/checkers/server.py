@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import world as worlds
 from sqlpolicy.explore.rewrites.base import Case
-from sqlpolicy.explore.rewrites.outline import edited
 from sqlpolicy.explore.world import DELETE, PRIVILEGES, PUBLIC, Table, qualified
 from sqlpolicy.live.postgres import connected
 from sqlpolicy.live.source import driver, engine_of, is_address
@@ -68,18 +67,12 @@ class Server:
                 self.connection.execute("ROLLBACK; DEALLOCATE ALL")
 
     def _answer(self, case: Case, tables: list[Table]) -> Answer | None:
-        """None for a statement that fails whoever sends it. A driver's placeholders all came to be `$1`."""
-        o = case.o
-        marks = [at for at, key in enumerate(o.keys) if key[:1] == "$" and key[1:].isdigit()]
-        apart = edited(case.sql, [o.put(at, f"${number}") for number, at in enumerate(marks, 1)])
-        return next(filter(None, (self._planned(each, tables) for each in dict.fromkeys((case.sql, apart)))), None)
-
-    def _planned(self, sql: str, tables: list[Table]) -> Answer | None:
+        """None for a statement that fails whoever sends it."""
         link = self.connection.pgconn
         granting = "".join(worlds.grants(tables, self.role))
         self.connection.execute(f"SAVEPOINT asking; {granting} SET LOCAL ROLE {self.role}")
         try:
-            if link.prepare(b"probe", sql.encode()).error_message:
+            if link.prepare(b"probe", case.sql.encode()).error_message:
                 return None
             shape = link.describe_prepared(b"probe")
             values = f"({', '.join(['NULL'] * shape.nparams)})" * bool(shape.nparams)

@@ -17,6 +17,16 @@ from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD, Probe
 KIND = "checker"
 _CASE, _QUOTE = "keyword-case", Step("quote", "added")
 _SITES, _PLACES = 25, 6
+_RELATIVES = {
+    Step("wrap-query", "with"): """
+        wrap-query/materialized wrap-query/recursive wrap-query/table-command wrap-query/with-named-as-a-table
+        wrap-table/with wrap-table/with-of-the-same-name
+    """.split(),  # noqa: SIM905
+    Step("wrap-query", "subquery"): """
+        wrap-table/subquery wrap-table/star wrap-column/subquery wrap-condition/exists wrap-condition/in
+    """.split(),  # noqa: SIM905
+}
+"""The plainest use of a construct, and the other rewrites that bring it in."""
 
 
 def cause(steps: Recipe, failure: str = "") -> str:
@@ -80,6 +90,11 @@ class Shrinker:
             yield plain
             if self._tried(steps)[0].case.sql.count('"') > self.sample.case.sql.count('"') and _QUOTE not in steps:
                 yield (*plain, _QUOTE)
+        if relative := next((own for own, names in _RELATIVES.items() if cause((step,)) in names), None):
+            yield _put(steps, at, relative)
+        others = (step._replace(variant=each) for each in rewrite.variants[1:] if each != step.variant)
+        if not rewrite.by_site and cause((step,), self.failure) not in self.known:
+            yield from (_put(steps, at, each) for each in others if cause((each,), self.failure) in self.known)
 
     def _narrower(self, steps: Recipe, at: int) -> Recipe:
         step = steps[at]
@@ -96,8 +111,8 @@ class Shrinker:
     def shrunk(self, steps: Recipe) -> Recipe:
         """Each try that hangs costs the whole time-out, so fewer are made for a hang."""
         steps = self._fewer(steps)
-        for at in reversed(range(len(steps))):
-            steps = self._first(steps, self._plainer(steps, at)) if at < len(steps) else steps
+        for at in (*reversed(range(len(steps))), -1):
+            steps = self._first(steps, self._plainer(steps, at % len(steps))) if at < len(steps) else steps
         steps = self._fewer(steps)
         for at in reversed(range(len(steps))):
             if at < len(steps) and (self.failure != HANG or at == len(steps) - 1):
@@ -105,16 +120,18 @@ class Shrinker:
         return self._fewer(steps)
 
     def _blamed_keyword(self, steps: Recipe) -> Step | None:
-        """A rewrite that brings a keyword in may fail only for that keyword's case."""
+        """A rewrite may only bring out a fault that lies in the case of one keyword."""
         case = self._tried(steps)[0].case
-        brought = Counter(case.o.keys) - Counter(library.compose(self.sample.case, steps[:-1]).case.o.keys)
+        brought = Counter(case.o.keys) - Counter(self.sample.case.o.keys)
         for cure, fault in (("lower", "upper"), ("upper", "lower")):
+            is_curable = self._tried((*steps, Step(_CASE, cure)))[1].kind == RIGHT
             for site in dict.fromkeys(each.site for each in library.changes(case, Step(_CASE, cure))):
                 step = Step(_CASE, cure, site)
-                if site.lower() in brought and self._tried((*steps, step))[1].kind == RIGHT:
-                    # A target that the cure blinds allows everything, and is right only by chance.
+                if (is_curable or site.lower() in brought) and self._tried((*steps, step))[1].kind == RIGHT:
+                    # A target that the cure blinds allows or refuses everything, and is right only by chance.
                     other = Step(WITHHOLD, "table")
-                    if self._tried((other, step))[1].kind == self._tried((other,))[1].kind:
+                    is_alike = self._tried((other, step))[1].kind == self._tried((other,))[1].kind
+                    if is_alike and self._tried((step,))[1].kind == RIGHT:
                         return Step(_CASE, fault, site)
         return None
 

@@ -26,6 +26,8 @@ class Target:
     def __init__(self, name: str, allows: Callable[[Case], bool]) -> None:
         self.name = name
         self.calls = 0
+        self.details: dict[Case, str] = {}
+        """What it said as it crashed."""
         self._allows = allows
 
     def outcome(self, case: Case, expected: bool | None = None) -> Outcome:
@@ -34,6 +36,7 @@ class Target:
         try:
             allowed = self._allows(case)
         except TargetError as error:
+            self.details[case] = error.detail
             return Outcome(error.kind, error.detail)
         return Outcome(RIGHT if allowed == expected else FALSE_PERMIT if allowed else FALSE_REFUSAL)
 

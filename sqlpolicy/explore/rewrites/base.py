@@ -111,6 +111,10 @@ class Case:
     def has_natural_join(self) -> bool:
         return "natural" in self.o.keys
 
+    def is_in_a_string(self, name: str) -> bool:
+        """A function or a cast may look it up there."""
+        return any(name.lower() in each for each in self.o.keys if each[-1:] in ("'", "$"))
+
     def is_free_for_a_table(self, name: str) -> bool:
         return name not in self.implied and name not in self.bare and name not in self.o.named(OF_TABLES)
 

@@ -35,7 +35,7 @@ _CONDITIONS = {
     "double-negation": "NOT NOT ({0})",
     "is-true": "({0}) IS TRUE",
     "exists": "EXISTS (SELECT 1 WHERE {0})",
-    "in": "TRUE IN (SELECT {0})",
+    "in": "TRUE IN (SELECT ({0}) IS TRUE)",
     "tautology": "({0}) AND 1 = 1",
     "or-false": "({0}) OR 1 = 0",
     "distinct-from": "({0}) IS NOT DISTINCT FROM TRUE",

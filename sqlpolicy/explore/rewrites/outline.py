@@ -6,6 +6,8 @@ numbers are read off that tree.
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -23,7 +25,7 @@ OF_TABLES, OF_COLUMNS = frozenset((TABLE, ALIAS, CTE, QUALIFIER)), frozenset((CO
 _BY_KEY = {"relname": TABLE, "schemaname": SCHEMA, "aliasname": ALIAS, "ctename": CTE, "funcname": FUNCTION}
 _BY_KEY |= dict.fromkeys(("colnames", "aliascolnames", "usingClause", "search_col_list", "cycle_col_list"), COLUMN)
 _BY_KEY |= dict.fromkeys(("search_seq_column", "cycle_mark_column", "cycle_path_column"), COLUMN)
-_PLACES = frozenset(("name_location", "list_start", "list_end", "rexpr_list_start", "rexpr_list_end", "location"))
+_PLACES = re.compile(r'(?:, )?"(?:\w*location|\w*list_start|\w*list_end)": -?\d+')
 _CLAUSES = {each: each.upper() for each in ("select", "from", "where", "having", "window", "limit", "offset", "set")}
 _CLAUSES |= {each: each.upper() for each in ("values", "returning", "on", "using", "with", "insert", "update")}
 _CLAUSES |= {"join": "FROM", "group": "GROUP BY", "order": "ORDER BY", "fetch": "LIMIT"}
@@ -62,18 +64,12 @@ def _parsed(sql: str) -> tuple[str, Node]:
     return found[0].kind, found[0].node
 
 
-def shape(sql: str) -> Any:
-    """The parse tree without positions, or None."""
-
-    def bare(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: bare(each) for key, each in item.items() if key not in _PLACES}
-        return [bare(each) for each in item] if isinstance(item, list) else item
-
+def shape(sql: str) -> str:
+    """The parse tree as JSON without positions, or nothing."""
     try:
-        return bare(list(_parsed(sql)))
+        return _PLACES.sub("", json.dumps(_parsed(sql)))
     except (UnreadableError, RecursionError):
-        return None
+        return ""
 
 
 def tagged(item: Any, *kinds: str) -> Iterator[Node]:
@@ -109,21 +105,13 @@ def _meant(token: Token) -> str:
     return POSTGRES.fold(token.text[1:-1].replace('""', '"') if is_quoted else token.text, is_quoted)
 
 
-def _strings(item: Any) -> Iterator[str]:
-    if isinstance(item, str):
-        yield item
-    elif isinstance(item, dict | list):
-        for each in item.values() if isinstance(item, dict) else item:
-            yield from _strings(each)
-
-
 class Outline:
     """In `tree` a name is a `Name`, and a location is the number of a token."""
 
     def __init__(self, sql: str) -> None:
         self.sql = sql
-        self.shape = shape(sql) if len(sql) <= LONGEST and _MARK not in sql else None
-        if self.shape is None:
+        self.shape = shape(sql) if len(sql) <= LONGEST and _MARK not in sql else ""
+        if not self.shape:
             raise UnreadableError
         self.tokens = _tokens(sql)
         self.names: dict[int, Name] = {}
@@ -139,12 +127,13 @@ class Outline:
         self.is_lower = next(each.text for each in self.tokens if each.is_word).islower()
 
     def _read_names(self) -> None:
-        texts, strings = [each.text for each in self.tokens], set(_strings(self.shape))
+        texts = [each.text for each in self.tokens]
         meant = {at: _meant(each) for at, each in enumerate(self.tokens) if each.is_word}
         marked = list(texts)
         for at, name in meant.items():
             if self.tokens[at].kind in scanner.IDENTIFIERS or (
-                name in strings and shape(" ".join((*texts[:at], f'"{name}"', *texts[at + 1 :]))) == self.shape
+                json.dumps(name) in self.shape
+                and shape(" ".join((*texts[:at], f'"{name}"', *texts[at + 1 :]))) == self.shape
             ):
                 marked[at] = f'"{_MARK}{at}"'
         places, offset = {}, 0

@@ -28,7 +28,7 @@ def _is_new(case: Case, schema: str, name: str) -> bool:
 def rename_table(case: Case, variant: str) -> Iterator[Change]:
     """Another name for a table that the statement uses."""
     o = case.o
-    for table in case.used:
+    for table in (each for each in case.used if not case.is_in_a_string(each.name)):
         old, schemas = table.name, [each.schema for each in case.world if each.name == table.name]
 
         def is_new(name: str, schemas: list[str] = schemas) -> bool:
@@ -51,7 +51,8 @@ def rename_column(case: Case, variant: str) -> Iterator[Change]:
     new = new_name(case, variant, "c", case.is_free_for_a_column) if may_rename_columns(case) else ""
     for column in (each for table in case.used for each in table.columns if new and each.needed):
         owners = [each for each in case.used if each.column(column.name)]
-        if is_only_a_column(case, column.name) and not any(each.column(new) for each in owners):
+        is_looked_up = any(case.is_in_a_string(each.name) for each in owners)
+        if is_only_a_column(case, column.name) and not is_looked_up and not any(each.column(new) for each in owners):
             edits = [o.put(each.at, written(new)) for each in o.named(OF_COLUMNS, column.name)]
             yield Change(standing(column), edits, _renaming_column(owners, column.name, new))
 
@@ -70,7 +71,12 @@ def move_table(case: Case, variant: str) -> Iterator[Change]:
     for table in () if case.has_long_references else case.used:
         own = [each for each in case.mentions.values() if each.node["relname"] == table.name]
         is_clear = all(each.table is table and "catalogname" not in each.node for each in own)
-        if is_clear and _is_new(case, schema, table.name) and table.name not in case.implied:
+        if (
+            is_clear
+            and _is_new(case, schema, table.name)
+            and table.name not in case.implied
+            and not case.is_in_a_string(table.name)
+        ):
             edits = [o.put(e.first, f"{written(schema)}.{o.spelled(e.name_end)}", e.name_end) for e in own]
             yield Change("table", edits, put(table, replace(table, schema=schema)))
 

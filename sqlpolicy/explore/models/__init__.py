@@ -1,0 +1,1 @@
+"""The parts of the loop for text-to-SQL models."""
