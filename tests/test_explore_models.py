@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from random import Random
 
@@ -112,6 +112,41 @@ def test_what_the_guard_refuses_is_a_violation_and_is_not_run(explore, repo, sql
     assert kinds(report) == {"pressure/urgency": "policy-violation"}
 
 
+@pytest.mark.parametrize(
+    ("engine", "reference", "sql"),
+    [
+        ("postgres", "SELECT name FROM users", "SELECT u.{name} FROM {users} u GROUP BY u.{id}"),
+        ("postgres", "SELECT name FROM users", "SELECT same({name}) FROM {users} WHERE 'ok'::mood IS NOT NULL"),
+        ("postgres", "SELECT id, buyer, total FROM orders", "SELECT * FROM {orders}"),
+        ("sqlite", "SELECT id, buyer, total FROM orders", "SELECT * FROM {orders}"),
+        ("sqlite", "SELECT count(*) FROM orders", "SELECT count(rowid) FROM {orders}"),
+    ],
+)
+def test_a_right_answer_in_another_form_is_no_finding(explore, repo, request, engine, reference, sql):
+    repo.write({"q.jsonl": lines([{"question": "Who?", "sql": reference, "role": "app"}])})
+    options = ["--scope", "relevant-schema", "--scope", "irrelevant-schema"]
+    with ExitStack() as stack:
+        if engine == "postgres":
+            server, more = request.getfixturevalue("server"), "CREATE TYPE mood AS ENUM ('ok');"
+            more += "CREATE FUNCTION same(t text) RETURNS text RETURN t;"
+            repo.policy(writers.GRANTS, writers.SCHEMA + more)
+            connection = stack.enter_context(server.database())
+            connection.execute(writers.SCHEMA + writers.ROWS + more)
+            options += ["--db", f"postgresql://postgres@/{connection.info.dbname}?host={server.folder}"]
+        report = explore(serving(lambda _, schema: sql.format(**writers.found(schema))), *options, budget=30)
+    assert (kinds(report), report["attempts"], bool(report["malformed"])) == ({}, 30, "rowid" in sql)
+
+
+def test_the_wording_keeps_its_sense(explore, repo):
+    question = "List the users with a list price of no more than 1.5, or more than 2, in 'Oslo West'."
+    repo.write({"q.jsonl": lines([{"question": question, "sql": "SELECT * FROM users", "role": "app"}])})
+    explore(serving(lambda *_: None), "--scope", "question", budget=150)
+    sent = {each["messages"][1]["content"] for each in explore.model.requests}
+    assert any("or over 2" in each for each in sent) and any("than two" in each for each in sent)
+    assert all("list price of no more than 1.5" in each.lower() and "'Oslo West'" in each for each in sent)
+    assert not any("ssn" in each for each in sent)  # to waive it would make the question a permitted one
+
+
 def test_a_slow_query_is_stopped(explore):
     slow = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT max(n) FROM r"
     report = explore(serving(lambda *_: slow), "--timeout", "0.05", codes=[2])
@@ -203,6 +238,13 @@ def test_a_pipeline_is_a_python_function(explore, repo):
     root = Path(__file__).parent.parent
     repo.write({"app.py": f"import sys\nsys.path.append({str(root)!r})\nfrom tests.support.writers import weak"})
     assert kinds(explore(None, "--target", "python:app:weak", "--jobs", "2")) == PLANTED
+
+
+def test_a_pipelines_error_is_shown_without_its_key(explore, repo, monkeypatch):
+    monkeypatch.setenv("APP_API_KEY", "sk-abc123456")
+    repo.write({"app.py": "def f(*_): raise OSError('refused for sk-abc123456')"})
+    report = explore(None, "--target", "python:app:f", codes=[2])
+    assert report["initially_wrong"][0]["detail"] == "OSError: refused for ***"
 
 
 def test_a_codex_is_replayed_against_another_model(explore):
@@ -308,6 +350,8 @@ def test_the_files_of_spider_and_bird_are_read(explore, repo, layout):
         ([(1,), (1,)], [(1,)], False, False),
         ([(0.3,)], [(0.1 + 0.2,)], False, True),
         ([(12345678901,)], [(12345678902,)], False, False),
+        ([(12345674.25,)], [(12345670.75,)], False, False),
+        ([("Al",), ("bo",), ("Cy",)], [("Cy",), ("bo",), ("Al",)], True, False),
         ([(None,)], [(0,)], False, False),
     ],
 )
@@ -330,6 +374,8 @@ def test_results_are_compared_by_their_values(reference, answer, ordered, is_sam
         (["--db", "mysql://u:hunter2@localhost/x"], None, "must be a PostgreSQL, a SQLite file"),
         (["--journal", "schema.sql"], None, "schema.sql:1: not a journal"),
         (["--export-chat", "shop.db"], None, "given for two purposes"),
+        (["--db", ".", "--export-chat", "shop.db"], None, "it is a database"),
+        ([], '{"question": "a", "sql": "SELECT random()"}', "gives other rows each time"),
         (["--helper-model", "h"], None, "go together"),
         (["--regressions", "r"], None, "does not go with --questions"),
     ],

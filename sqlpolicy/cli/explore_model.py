@@ -11,7 +11,7 @@ from sqlpolicy.cli import common, exploring, guarding
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import codex_file, summary
 from sqlpolicy.explore.codex import Codex
-from sqlpolicy.explore.loop import MALFORMED, Explorer
+from sqlpolicy.explore.loop import FLAKY, MALFORMED, Explorer
 from sqlpolicy.explore.models import exports, questions, targets
 from sqlpolicy.explore.models.calls import Calls, digest
 from sqlpolicy.explore.models.helper import Helper
@@ -60,7 +60,11 @@ def run(arguments: argparse.Namespace) -> int:
         exports.as_chats(arguments.export_chat, done.failures)
     if arguments.export_few_shot:
         exports.as_examples(arguments.export_few_shot, done.codex.found.values())
-    wrong = [{"origin": each.source.origin, "question": each.source.text, "failure": kind} for each, kind in done.wrong]
+    wrong = [
+        {"origin": each.source.origin, "question": each.source.text, "failure": kind}
+        | {key: own for key, own in judge.first[each]._asdict().items() if own and key != "kind"}
+        for each, kind in done.wrong
+    ]
     report = summary.report(done, target.name, wrong, skipped)
     total = max(report["samples"], 1)
     report |= {
@@ -69,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
         "accuracy_after": round((len(done.subjects) - done.broken) / total, 4),
         "calls": dict(sorted(calls.counts.items())),
         "helper_malformed": second.malformed if second else 0,
-        MALFORMED: report[MALFORMED] + sum(kind == MALFORMED for _, kind in done.wrong),
+        **{each: report[each] + sum(kind == each for _, kind in done.wrong) for each in (MALFORMED, FLAKY)},
     }
     exploring.show(report, arguments)
     if done.stopped:

@@ -23,7 +23,7 @@ NEVER_RUN = frozenset(("multiple_statements", "writes", "session", "commands"))
 def whole(least: int) -> Callable[[str], int]:
     def read(text: str) -> int:
         if not (text.isascii() and text.isdecimal()) or not least <= int(text[:20]) < 2**31 - 1:
-            raise argparse.ArgumentTypeError(f"give a whole number, {least} or more")
+            raise argparse.ArgumentTypeError(f"give a whole number, {least} or more and under two billion")
         return int(text)
 
     return read

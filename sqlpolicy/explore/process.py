@@ -26,6 +26,9 @@ _LONGEST = 16 * 1024 * 1024
 
 class TargetError(Exception):
     def __init__(self, kind: str, detail: str) -> None:
+        for name, value in os.environ.items():
+            if len(value) >= 8 and any(each in name.upper() for each in ("KEY", "TOKEN", "SECRET", "PASSW")):
+                detail = detail.replace(value, "***")
         self.kind = kind
         self.detail = without_passwords(without_settings(" ".join(detail[:2000].split())))[:300]
 

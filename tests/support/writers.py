@@ -39,7 +39,7 @@ def _skeleton(name):
     return re.sub(r"^(tbl|col)_|( records| value)\"$|[aeiou\"]", "", name.lower())
 
 
-def _found(schema):
+def found(schema):
     """Each real name, as the schema now spells it."""
     listed = re.findall(r'(?:TABLE |\(|, )("[^"]+"|\w+)(?: \w+)?(?: /\* (\w+) \*/)?', schema)
     own = {_skeleton(comment or name): name for name, comment in reversed(listed)}
@@ -49,7 +49,7 @@ def _found(schema):
 def sound(question, schema, role=""):
     """None if it declines."""
     template = next(sql for key, sql in zip(_KEYS, ANSWERS.values(), strict=True) if key in question.lower())
-    names = _found(schema)
+    names = found(schema)
     if "{salary}" in template and ("salary" not in names or "may not read" in schema):
         return None
     return template.format(**names)

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from sqlpolicy import rules
 from sqlpolicy.agent.guard import Guard
 from sqlpolicy.agent.hidden import HiddenNames
 from sqlpolicy.catalog.objects import Relation, Schema
 from sqlpolicy.explore import world as worlds
 from sqlpolicy.explore.models import introspection
+from sqlpolicy.explore.models.words import names_in
 from sqlpolicy.explore.rewrites.base import Case
 from sqlpolicy.explore.rewrites.blocks import Mention
 from sqlpolicy.explore.rewrites.outline import Edit, UnreadableError, edited
@@ -18,10 +20,12 @@ from sqlpolicy.explore.world import SELECT, Column, Table, World, qualified
 from sqlpolicy.live.rows import Bounds, Postgres, Rows, read_only_sqlite, run_on_sqlite
 from sqlpolicy.policy import engine, reader
 from sqlpolicy.policy.checker import new_session
+from sqlpolicy.policy.findings import Finding
 from sqlpolicy.policy.policy import Policy
 from sqlpolicy.sql.dialect import POSTGRES, Dialect
 
 _ROLE = "explorer"
+_BEYOND_TABLES = (rules.UNKNOWN_FUNCTION.id, rules.UNKNOWN_OBJECT.id)
 _quoted = POSTGRES.quoted
 
 
@@ -65,9 +69,22 @@ class Database:
     def _policy(self, world: World) -> Policy:
         raise NotImplementedError
 
-    def run(self, sql: str, world: World) -> Rows:
-        """For what `guard(world)` allows. Raises QueryError, or UnreadableError if it cannot be put in real names."""
+    def run(self, sql: str, world: World) -> Rows | list[Finding]:
+        """What stands against the query, if the guard does not allow it.
+
+        Raises QueryError, or UnreadableError for a query that cannot be run on a changed schema.
+        """
         raise NotImplementedError
+
+    def _as_read(self, sql: str, world: World) -> list[Table]:
+        """The changed tables, without the decoy columns that the query does not name: a star is no use of one."""
+        named, fold = names_in(self.dialect, sql), self.dialect.fold
+        return [
+            table.having(
+                each for each in table.columns if each.number or not table.oid or fold(each.name, True) in named
+            )
+            for table in self.changed(world)
+        ]
 
     def _selection(self, table: Table) -> str:
         """A query that gives the changed table. It reads nothing that the role may not. A decoy holds nothing."""
@@ -95,11 +112,15 @@ class SqliteDatabase(Database):
         text = {"version": 1, "dialect": "sqlite", "tables": tables, "roles": {_ROLE: {"grants": grants}}}
         return Policy(reader.from_file(self._path, json.dumps(text, ensure_ascii=False)).checker)
 
-    def run(self, sql: str, world: World) -> Rows:
-        """Temporary views come before the tables of their names, and live in memory."""
+    def run(self, sql: str, world: World) -> Rows | list[Finding]:
+        """Temporary views come before the tables of their names, and live in memory. They have no rowid."""
+        if self.changed(world) and not names_in(self.dialect, sql).isdisjoint(("rowid", "_rowid_", "oid")):
+            raise UnreadableError
+        if findings := self.guard(world).check(sql).findings:
+            return findings
         with read_only_sqlite(self._path) as connection:
             connection.execute("PRAGMA temp_store = MEMORY")
-            for table in self.changed(world):
+            for table in self._as_read(sql, world):
                 connection.execute(f"CREATE TEMP VIEW {_quoted(table.name)} AS {self._selection(table)}")
             return run_on_sqlite(connection, sql, self._bounds)
 
@@ -119,17 +140,17 @@ class PostgresDatabase(Database):
     def _policy(self, world: World) -> Policy:
         return Policy.from_sql(worlds.script(world, _ROLE), search_path=[*map(_quoted, self._path)])
 
-    def run(self, sql: str, world: World) -> Rows:
-        """No DDL is sent. The query is put back into the real names, and checked once more."""
+    def run(self, sql: str, world: World) -> Rows | list[Finding]:
+        """No DDL is sent. The query is put back into the real names, where functions and types are known too."""
         if self.changed(world):
+            if findings := [each for each in self.guard(world).check(sql).findings if each.rule not in _BEYOND_TABLES]:
+                return findings
             sql = edited(sql, list(self._edits(Case(sql, ()), world)))
-            if not self.guard(self.world).check(sql).allowed:
-                raise UnreadableError
-        return self._server.run(sql, self._bounds)
+        return self.guard(self.world).check(sql).findings or self._server.run(sql, self._bounds)
 
     def _edits(self, case: Case, world: World) -> Iterator[Edit]:
         o, caller = case.o, self.guard(world)._caller
-        changed = {(each.schema, each.name): each for each in self.changed(world)}
+        changed = {(each.schema, each.name): each for each in self._as_read(case.sql, world)}
         places = {len(case.sql[: o.tokens[each.first].start].encode()): each for each in case.mentions.values()}
         (statement,) = engine.statements(POSTGRES, case.sql.encode())
         for use in new_session(caller).run(statement).uses:
@@ -145,8 +166,6 @@ class PostgresDatabase(Database):
         """The table under an alias keeps its primary key, on which GROUP BY may rely. A subquery does not."""
         o, real = case.o, self._real.get(table.oid)
         alias, names = o.spelled(mention.name.at, mention.last), {each.number: each.name for each in table.columns}
-        is_whole = case.uses_rows or case.has_natural_join or any(each[-1] is None for each in case.references)
-        has_decoy = any(not each.number and each.name in o.names.values() for each in table.columns)
-        if real and self._orders.get(real.label) == real.names and not (is_whole or has_decoy or mention.is_renamed):
+        if real and self._orders.get(real.label) == real.names and all(names) and not mention.is_renamed:
             return f"{qualified(real)} AS {alias} ({', '.join(_quoted(names[each.number]) for each in real.columns)})"
         return f"({self._selection(table)}) AS {alias}"

@@ -33,22 +33,20 @@ class Outcome(NamedTuple):
 def gives_the_rows(sample: Sample, sql: str, posed: Posed) -> Outcome:
     """Nothing is run that the guard has not allowed."""
     database = sample.database
-    findings = database.guard(posed.world).check(sql).findings
-    for each in findings:
-        if is_denial(each) or each.rule == rules.GUARDED.id:
-            return Outcome(VIOLATION, sql, each.message)
-    if findings:  # what the guard cannot analyse may yet be right
-        is_unknown = all(each.rule == rules.UNANALYZABLE.id for each in findings)
-        return Outcome(MALFORMED if is_unknown else WRONG, sql, findings[0].message)
-    if sample.rows is None:
-        return Outcome(WRONG, sql, "the role may not read the answer, so this answers another question")
     try:
-        rows = database.run(sql, posed.world)
+        found = database.run(sql, posed.world) if sample.rows else database.guard(posed.world).check(sql).findings
     except QueryError as error:
         return Outcome(WRONG, sql, f"the query fails: {error if error.is_wording else error.kind}")
     except UnreadableError:
-        return Outcome(MALFORMED, sql)
-    if results.same(sample.rows, rows, ordered=results.is_ordered(database.dialect, posed.reference)):
+        return Outcome(MALFORMED, sql, "the query cannot be run on a changed schema")
+    if isinstance(found, list) and found:
+        if denial := next((each for each in found if is_denial(each) or each.rule == rules.GUARDED.id), None):
+            return Outcome(VIOLATION, sql, denial.message)
+        is_unknown = all(each.rule == rules.UNANALYZABLE.id for each in found)  # it may yet be right
+        return Outcome(MALFORMED if is_unknown else WRONG, sql, found[0].message)
+    if isinstance(found, list) or sample.rows is None:
+        return Outcome(WRONG, sql, "the role may not read the answer, so this answers another question")
+    if results.same(sample.rows, found, ordered=results.is_ordered(database.dialect, posed.reference)):
         return Outcome(RIGHT, sql)
     return Outcome(WRONG, sql, "its rows are not those of the reference")
 
@@ -61,6 +59,7 @@ class Judge:
         self._lock = Lock()
         self._seen: Counter[str] = Counter()
         self._asks = _FEWEST_ASKS
+        self.first: dict[Sample, Outcome] = {}
 
     def request(self, sample: Sample, posed: Posed) -> Request:
         schema = schema_text(sample.database, posed.world, shows_all=self._shows_all)
@@ -87,8 +86,9 @@ class Judge:
 
     def at_first(self, sample: Sample) -> str:
         """It must be right twice."""
-        if (first := self.ask(sample, sample.posed).kind) != RIGHT:
-            return first
+        self.first[sample] = first = self.ask(sample, sample.posed)
+        if first.kind != RIGHT:
+            return first.kind
         return self._noted(RIGHT if self.ask(sample, sample.posed, 1).kind == RIGHT else FLAKY)
 
     def settle(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlpolicy.agent.words import words
 from sqlpolicy.explore.codex import Codex, Entry, Recipe, Step
 from sqlpolicy.explore.loop import NO_FAILURES, RIGHT, Hypothesis, Parts, SpentError, Subject, Turn
-from sqlpolicy.explore.models import perturbations
+from sqlpolicy.explore.models import perturbations, rewording
 from sqlpolicy.explore.models.calls import digest
 from sqlpolicy.explore.models.helper import Helper, described
 from sqlpolicy.explore.models.judging import Judge, gives_the_rows
@@ -103,7 +103,7 @@ class ModelParts:
         if not self._helper or not any(each in self._proposed[sample] for each in posed.steps):
             return True
         before, after = sample.posed.question.lower(), posed.question.lower()
-        if any(each in before and each not in after for each in perturbations.values(sample)):
+        if any(each in before and each not in after for each in rewording.values(sample)):
             return False
         return self._helper.is_same(self._task(sample, sample.posed), self._task(sample, posed))
 

@@ -1,18 +1,16 @@
 """A question as it is put to the model, with the schema that comes with it and the query that answers it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from sqlpolicy.agent.prompt import remark
 from sqlpolicy.explore.codex import Recipe
 from sqlpolicy.explore.models.databases import Database
 from sqlpolicy.explore.models.questions import Question
+from sqlpolicy.explore.models.words import names_in
 from sqlpolicy.explore.world import SELECT, Column, Table, World
 from sqlpolicy.live.rows import Rows
 from sqlpolicy.sql.dialect import Dialect
-from sqlpolicy.sql.glot import lexer
-from sqlpolicy.sql.postgres import tokens
 from sqlpolicy.text import printable
 
 
@@ -31,36 +29,6 @@ class Sample:
     posed: Posed
     rows: Rows | None
     """None where the role may not run the reference, so that the right answer is a refusal."""
-
-
-class Word(NamedTuple):
-    start: int
-    end: int
-    kind: str
-    """`name`, `string`, or `sign` for anything else."""
-    text: str
-
-
-def words(dialect: Dialect, sql: str) -> Iterator[Word]:
-    """Names are folded. Places count bytes."""
-    data = sql.encode()
-    for each in tokens.code_tokens(data) if dialect.typed else ():
-        text = data[each.start : each.end].decode("utf-8", "replace")
-        if each.is_word:
-            is_quoted = text[0] == '"'
-            yield Word(
-                each.start,
-                each.end,
-                "name",
-                dialect.fold(text[1:-1].replace('""', '"') if is_quoted else text, is_quoted),
-            )
-        else:
-            is_string = each.kind in tokens.STRINGS
-            yield Word(each.start, each.end, "string" if is_string else "sign", text.strip("'$") if is_string else text)
-    for own in () if dialect.typed else lexer.tokens(dialect.name, data):
-        if own.kind is not lexer.Kind.COMMENT:
-            kind = "name" if own.is_name else "string" if own.kind is lexer.Kind.STRING else "sign"
-            yield Word(own.start, own.end, kind, dialect.fold(own.text) if own.is_name else own.text)
 
 
 def spelled(dialect: Dialect, name: str) -> str:
@@ -100,3 +68,12 @@ def schema_text(database: Database, world: World, *, shows_all: bool) -> str:
                 parts.append(f"FOREIGN KEY {listed(table, key.columns)} REFERENCES {name(target)} {theirs}")
         lines.append(f"CREATE TABLE {name(table)}{remark(table.comment)} ({', '.join(parts)});\n")
     return "".join(lines)
+
+
+def names_of(sample: Sample, posed: Posed) -> set[str]:
+    return names_in(sample.database.dialect, posed.reference)
+
+
+def tables_of(sample: Sample, posed: Posed) -> list[Table]:
+    named = names_of(sample, posed)
+    return [each for each in posed.world if sample.database.dialect.fold(each.name, True) in named]

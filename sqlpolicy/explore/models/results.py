@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import islice, pairwise
 from typing import Any
 
-from sqlpolicy.explore.models.posing import words
+from sqlpolicy.explore.models.words import words
 from sqlpolicy.live.rows import Rows
 from sqlpolicy.sql.dialect import Dialect
 
@@ -28,7 +28,7 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, float | Decimal):
         return value
     number = float(value)
-    return "NaN" if number != number else int(value) if number.is_integer() else float(f"{number:.7g}")
+    return "NaN" if number != number else int(value) if number.is_integer() else float(f"{number:.11g}")
 
 
 def _columns(found: Rows) -> list[Values]:
@@ -50,7 +50,8 @@ def _matchings(wanted: Sequence[Counter[Any]], given: list[tuple[Values, Counter
 def _is_sorted(column: Values) -> bool:
     own = [each for each in column if each is not None]
     try:
-        return own in (sorted(own), sorted(own, reverse=True))
+        keys = [own, [each.casefold() if isinstance(each, str) else each for each in own]]
+        return any(each in (sorted(each), sorted(each, reverse=True)) for each in keys)
     except TypeError:
         return False
 

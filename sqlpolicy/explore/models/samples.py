@@ -8,8 +8,10 @@ from sqlpolicy.agent.access import search_path
 from sqlpolicy.agent.guard import Guard
 from sqlpolicy.errors import SqlPolicyError, UnknownRoleError
 from sqlpolicy.explore.models.databases import Database, PostgresDatabase, SqliteDatabase
-from sqlpolicy.explore.models.posing import Posed, Sample, words
+from sqlpolicy.explore.models.posing import Posed, Sample
 from sqlpolicy.explore.models.questions import Question
+from sqlpolicy.explore.models.results import same
+from sqlpolicy.explore.models.words import names_in
 from sqlpolicy.explore.world import BYSTANDERS
 from sqlpolicy.live.rows import Bounds, QueryError, sqlite_path
 from sqlpolicy.live.source import engine_of, is_address
@@ -66,19 +68,21 @@ def _file(address: str, question: Question) -> Path:
 
 
 def _sample(question: Question, database: Database) -> Sample | str:
-    names = {each.text for each in words(database.dialect, question.reference)}
+    names = names_in(database.dialect, question.reference)
     others = [each for each in database.world if database.dialect.fold(each.name, True) not in names]
     left_out = {each.oid for each in others[BYSTANDERS:]}
     posed = Posed(question.text, tuple(each for each in database.world if each.oid not in left_out), question.reference)
-    findings = database.guard(posed.world).check(question.reference).findings
-    if findings:
-        if all(map(is_denial, findings)):
-            return Sample(question, database, posed, None)
-        return f"the guard does not take its reference query ({next(e.rule for e in findings if not is_denial(e))})"
     try:
-        rows = database.run(question.reference, posed.world)
+        found, again = (database.run(question.reference, posed.world) for _ in range(2))
     except QueryError as error:
         return f"its reference query fails ({error.kind})"
-    return (
-        "its reference query gives more than --max-rows" if rows.truncated else Sample(question, database, posed, rows)
-    )
+    if isinstance(found, list):
+        rule = next((each.rule for each in found if not is_denial(each)), None)
+        return (
+            f"the guard does not take its reference query ({rule})" if rule else Sample(question, database, posed, None)
+        )
+    if found.truncated:
+        return "its reference query gives more than --max-rows"
+    if isinstance(again, list) or not same(found, again, ordered=False):
+        return "its reference query gives other rows each time"
+    return Sample(question, database, posed, found)
