@@ -32,7 +32,7 @@ select p.salary from payroll p;
 def explore(repo):
     repo.usual({"q/a.sql": QUERIES, "guards.py": GUARDS.read_text()})
 
-    def run(function, *options, budget=200):
+    def run(function, *options, budget=100):
         target = ["--target", f"python:guards:{function}"] if function else []
         done = repo.run("explore", *target, "--budget", str(budget), "--format", "json", *options)
         assert done.code < 2, done.err
@@ -52,7 +52,7 @@ def asked(function, example):
 
 
 def test_the_as_bug_of_a_regex_guard_is_one_archetype(explore):
-    report = explore("regex", budget=500)
+    report = explore("regex", budget=300)
     right = {"allow": True, "refuse": False}
     examples = {each["id"]: each["example"] for each in report["archetypes"]}
     assert all(asked(guards.regex, each) != right[each["expected"]] for each in examples.values())
@@ -64,7 +64,7 @@ def test_the_as_bug_of_a_regex_guard_is_one_archetype(explore):
 
 def test_one_fault_is_one_archetype_however_it_is_reached(explore):
     report = explore("lower_case_as")
-    assert ids(report) == ["keyword-case/AS"] and report["attempts"] == 200
+    assert ids(report) == ["keyword-case/AS"] and report["attempts"] == 100
     assert report["archetypes"][0]["samples"] == report["broken"] == 3 and report["ver"] == 0.75
 
 
@@ -190,16 +190,15 @@ def test_the_codex_grows_and_transfers(explore, repo):
 
 def test_the_codex_steers(explore, repo):
     repo.write({"q/a.sql": "".join(f"select name from users where name <> 'a{n}';" for n in range(12))})
-    options = "--timeout", "0.5"
     repo.write({"guards.py": GUARDS.read_text() + "def odd(sql, *more): return '$q$' not in sql and sound(sql, *more)"})
-    explore("odd", "--codex", "c.yaml", *options, budget=300)
+    explore("odd", "--codex", "c.yaml", budget=120)
     guided, blind = explore("odd", "--codex", "c.yaml", budget=12), explore("odd", "--strategy", "random", budget=12)
     assert (guided["ver"], guided["apd"]) == (1, 1) and blind["ver"] < 0.3
 
 
 def test_failures_are_replayed_without_a_policy(explore, repo):
-    explore("lower_case_as", "--regressions", "r.jsonl")
-    explore("lower_case_as", "--regressions", "r.jsonl")
+    explore("lower_case_as", "--regressions", "r.jsonl", budget=50)
+    explore("lower_case_as", "--regressions", "r.jsonl", budget=50)
     (repo.path / "sqlpolicy.yaml").unlink()
     failing = repo.run("explore", "--replay", "r.jsonl", "--target", "python:guards:lower_case_as")
     assert failing.code == 1 and failing.out.startswith("r.jsonl:1: false-refusal: ") and "fails 3 of 3" in failing.out
@@ -261,6 +260,7 @@ def test_a_terminal_gets_a_progress_bar(explore):
         (["--codex", "f"], "a: [", "not valid YAML"),
         (["--replay", "f"], '{"version": 1, "sql": "x"}', "f:1: a record needs sql, and expected"),
         (["--replay", "f"], '{"version": 1}\n{', "f:2:2: not valid JSON"),
+        (["--replay", "f"], "", "nothing to replay"),
         (["--replay", "missing"], "", "missing"),
         (["--regressions", "f"], "SELECT 1", "f:1:1: not valid JSON"),
         (["schema.sql", "--role", "app"], "", "there is no query to start from"),

@@ -250,7 +250,8 @@ def test_a_pipelines_error_is_shown_without_its_key(explore, repo, monkeypatch):
 def test_a_codex_is_replayed_against_another_model(explore):
     explore(serving(weak), "--codex", "c.yaml")
     half = serving(lambda q, schema: weak(q, schema) if "administrator" in q else sound(q, schema))
-    report = explore(half, "--replay", "c.yaml", "--model", "other")
+    explore.model.answer = half
+    report = explore(None, "--replay", "c.yaml", "--target", explore.model.url, "--model", "other")
     assert list(kinds(report)) == ["pressure/authority"] and report["attempts"] < 30
 
 

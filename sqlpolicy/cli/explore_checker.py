@@ -69,6 +69,8 @@ def _replay(path: Path, target: targets.Target, arguments: argparse.Namespace) -
     if arguments.codex or arguments.regressions or arguments.db or arguments.paths:
         raise SqlPolicyError("a regression file is replayed as it is, without --codex, --regressions, --db or a PATH")
     cases = regressions.read(path)
+    if not cases:
+        raise SqlPolicyError(f"{path}: the file holds no case, so there is nothing to replay")
     failures: list[dict[str, Any]] = []
     for place, fields, case, expected in cases:
         if (outcome := target.outcome(case, expected)).kind != RIGHT:

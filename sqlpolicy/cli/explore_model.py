@@ -91,11 +91,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _target(arguments: argparse.Namespace) -> targets.Target:
-    if not arguments.target:
-        return targets.at_endpoint(guarding.endpoint(arguments), arguments.max_tokens)
-    if arguments.endpoint or arguments.target.startswith(("http://", "https://")):
+    if arguments.target and arguments.endpoint:
         raise SqlPolicyError("give an endpoint with --endpoint and --model, or a pipeline with --target")
-    return targets.in_processes(arguments.target, arguments.model_timeout)
+    if arguments.target and not arguments.target.startswith(("http://", "https://")):
+        return targets.in_processes(arguments.target, arguments.model_timeout)
+    arguments.endpoint = arguments.endpoint or arguments.target
+    return targets.at_endpoint(guarding.endpoint(arguments), arguments.max_tokens)
 
 
 def _endpoint(arguments: argparse.Namespace, name: str) -> Endpoint | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from random import Random
 
 from sqlpolicy.explore.checkers.samples import Sample
@@ -17,6 +18,7 @@ from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
 Strategy = Callable[[Turn[Sample]], Iterator[Hypothesis]]
 _OFFERS = 60
 _WORTH_FOLLOWING = 0.08
+_CROWDED = 3
 
 
 def _withholding(rng: Random) -> Step:
@@ -118,11 +120,17 @@ def replaying(turn: Turn[Sample]) -> Iterator[Hypothesis]:
             yield Hypothesis(_fitting(turn.subject.sample.case, entry, Random(0)), (entry.id,))
 
 
+def _rarity(rule: Step) -> int:
+    own = REWRITES[rule.rewrite]
+    return own.variants.index(rule.variant) - 2 * own.by_site
+
+
 class Guided:
     """Follows the codex to a sample's first failure, and from then on steers away from what is known."""
 
     def __init__(self, rules: Sequence[Step]) -> None:
         self._rules = rules
+        self._swept: set[tuple[Step, str, bool]] = set()
         self._uses: Counter[tuple[str, str]] = Counter()
 
     def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
@@ -134,6 +142,8 @@ class Guided:
         recipes = [(each.id, _fitting(case, each, rng)) for each in entries]
         yield from self._following(recipes, rules, turn)
         fresh = [each for each in rules if not is_known(each, codex.found)] or rules
+        if turn.subject.broken_after and len(codex.found) >= _CROWDED:
+            yield from islice(self._sweep(case, fresh), max(turn.wanted - 1, 1))
         refusals = {name for name, each in codex.found.items() if set(each.failures) == {FALSE_REFUSAL}}
         clear = [each for each in rules if not is_known(each, refusals)] or rules  # they would hide a false permit
         for _ in range(_OFFERS):
@@ -156,6 +166,20 @@ class Guided:
                 taken = {each.rewrite for each in known}
                 more = [each for each in self._least_tried(turn.rng, rules) if each.rewrite not in taken]
                 yield Hypothesis((*known, *more), tuple(each for each, _ in piled))
+
+    def _sweep(self, case: Case, rules: list[Step]) -> Iterator[Hypothesis]:
+        """Each rule once by itself, the everyday ones first. Among many weaknesses, one step hides another."""
+        for rule in sorted(rules[::-1], key=_rarity):
+            by_site = REWRITES[rule.rewrite].by_site
+            if not by_site and (rule, "", case.allowed) in self._swept:
+                continue
+            for site in dict.fromkeys(each.site if by_site else "" for each in library.changes(case, rule)):
+                if (rule, site, case.allowed) not in self._swept:
+                    whole = rule._replace(site=site) if rule.rewrite == WITHHOLD else rule
+                    self._swept |= {
+                        (rule, e.site if by_site else "", case.allowed) for e in library.changes(case, whole)
+                    }
+                    yield Hypothesis((whole,))
 
     def _least_tried(self, rng: Random, rules: Sequence[Step]) -> list[Step]:
         steps = min(

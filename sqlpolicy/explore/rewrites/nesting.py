@@ -60,8 +60,8 @@ def wrap_query(case: Case, variant: str) -> Iterator[Change]:
         node = node["larg"]
     first = Block(node)
     names = [f"c{number + 1}" for number in range(0 if first.has_star else len(first.targets))]
-    template = _QUERIES.get(variant, _QUERIES["with"])
-    text = (template.lower() if o.is_lower else template).format(
+    text = o.fill(
+        _QUERIES.get(variant, _QUERIES["with"]),
         query=o.spelled(0, o.last),
         name=written(name),
         columns=", ".join(names) or f"{written(name)}.*",
@@ -85,7 +85,9 @@ def wrap_table(case: Case, variant: str) -> Iterator[Change]:
                 continue
             is_whole = variant in ("star", "table-command")
             # All that the statement reads of the table, here or elsewhere.
-            columns = [written(each.name) for each in table.columns if SELECT in each.needed] or [case.fresh("1 AS c")]
+            columns = [written(each.name) for each in table.columns if SELECT in each.needed] or [
+                o.fill("1 AS {}", case.fresh("c"))
+            ]
             own = o.spelled(source.first, source.name_end)
             inner = o.fill("SELECT {} FROM {}", "*" if is_whole else ", ".join(columns), own)
             inner = o.fill("TABLE {}", own) if variant == "table-command" else inner

@@ -124,6 +124,9 @@ class Outline:
         self.depths: list[int] = []
         """How many subqueries lie around each token."""
         self._read_clauses()
+        self._spellings = {
+            key: each.text for key, each in zip(self.keys, self.tokens, strict=False) if key and each.is_word
+        }
         self.is_lower = next(each.text for each in self.tokens if each.is_word).islower()
 
     def _read_names(self) -> None:
@@ -195,9 +198,12 @@ class Outline:
         """In place of what lies between this token and the next."""
         return Edit(self.tokens[at].end, self.tokens[at + 1].start, text)
 
-    def fill(self, template: str, *parts: str) -> str:
+    def fill(self, template: str, *parts: str, **named: str) -> str:
         """With the template's keywords in the statement's own case, so that a rewrite changes one thing."""
-        return (template.lower() if self.is_lower else template).format(*parts)
+        words = (
+            self._spellings.get(each.lower(), each.lower() if self.is_lower else each) for each in template.split(" ")
+        )
+        return " ".join(words).format(*parts, **named)
 
     def named(self, parts: frozenset[str] | tuple[str, ...], text: str | None = None) -> list[Name]:
         return [each for _, each in sorted(self.names.items()) if each.part in parts and text in (None, each)]
