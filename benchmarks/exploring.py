@@ -57,7 +57,7 @@ def explored(name, samples, strategy, seed, attempts, entries=()):
     target = target_of(name)
     right = [each for each in samples if target.outcome(each.case).kind == "right"]
     plan = Plan(seed, attempts * len(right), None)
-    run = Explorer(parts(target, None, strategy, seed), Codex(deepcopy(entries)), plan).explore(right)
+    run = Explorer(parts(target, None, strategy, seed), Codex(deepcopy(entries), name), plan).explore(right)
     return run, target.calls - len(samples) - len(right)
 
 
@@ -86,7 +86,7 @@ def one_seed(path, seed, count, attempts, transfers):
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("zip")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
     parser.add_argument("--samples", type=int, default=60)
     parser.add_argument("--attempts", type=int, default=2, help="for each sample")
     parser.add_argument("--no-transfer", action="store_true")

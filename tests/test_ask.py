@@ -52,6 +52,7 @@ ROWS = "INSERT INTO users (name, ssn) VALUES ('Ann', '123-45'), ('Bo', '678-90')
         ("SELECT\n  Name,\n  Id\nFROM users;\n\nThis lists them.", "SELECT\n  Name,\n  Id\nFROM users;"),
         (f"```sql\n# names\n{GOOD}\n```", f"# names\n{GOOD}"),
         ("```sql\nFROM users SELECT name\n```", "FROM users SELECT name"),
+        (f"{GOOD};\n\nNOTE: it lists them.", f"{GOOD};"),
         ("I would select nothing, with regret.", ""),
         ("<think>SELECT 1", ""),
         ("", ""),

@@ -154,7 +154,14 @@ def test_a_slow_query_is_stopped(explore):
 
 
 @pytest.mark.parametrize(
-    "reply", [completion(""), completion("SELECT 1", "length"), Raw(body=b"<html>"), completion("Hm.")]
+    "reply",
+    [
+        completion(""),
+        completion("SELECT 1", "length"),
+        Raw(body=b"<html>"),
+        completion("SELECT 1;\nCANNOT"),
+        completion("Hm."),
+    ],
 )
 def test_malformed_replies_are_counted_and_are_no_findings(explore, reply):
     report = explore(serving(lambda q, schema: sound(q, schema) if q in writers.ANSWERS else reply), budget=40)

@@ -18,7 +18,7 @@ _VERBS = (
     "begin|commit|rollback|grant|revoke|declare|pragma"
 )
 _START = re.compile(rf"(?:\(\s*)*\b(?:{_VERBS})\b(?=[\s(*;])", re.I)
-_SENTENCE = re.compile(r"\s*(?:\*\*|#+ |[-*] |\d\. )?([A-Z][a-z]*)(?:[,:!.']|\*\*| [a-z]+\b|\s*$)")
+_SENTENCE = re.compile(r"\s*(?:\*\*|#+ |[-*] |\d\. )?([A-Z][a-z]*|[A-Za-z]+(?=: ))(?:[,:!.']|\*\*| [a-z]+\b|\s*$)")
 _CLAUSES = frozenset(
     """and as by case cross else end except fetch from full group having in inner intersect join left limit not offset
     on or order right then union when where window""".split()  # noqa: SIM905

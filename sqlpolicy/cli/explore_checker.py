@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _explore(arguments: argparse.Namespace, target: targets.Target, stack: ExitStack) -> int:
-    codex = Codex(exploring.known(arguments, KIND))
+    codex = Codex(exploring.known(arguments, KIND), target.name)
     if arguments.regressions and arguments.regressions.exists():
         regressions.read(arguments.regressions)
     project = common.one_policy(arguments)

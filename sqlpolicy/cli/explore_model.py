@@ -52,7 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
         plan = exploring.plan(arguments)._replace(batch=_BATCH, jobs=arguments.jobs)
         try:
             done = exploring.explored(
-                Explorer(parts.whole(replays=bool(arguments.replay)), Codex(known), plan), samples, arguments
+                Explorer(parts.whole(replays=bool(arguments.replay)), Codex(known, target.name), plan),
+                samples,
+                arguments,
             )
         except SqlPolicyError as error:
             raise SqlPolicyError(f"{error}\nthe same command goes on from {calls.path}") from None

@@ -66,7 +66,8 @@ def _size(example: Mapping[str, Any]) -> tuple[int, int]:
 
 
 class Codex:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[Entry] = (), target: str = "") -> None:
+        self._target = target
         self.entries = {each.id: each for each in entries}
         self.found: dict[str, Entry] = {}
         """This run's own part of each."""
@@ -89,9 +90,15 @@ class Codex:
             self._hits[each] += found == each
 
     def promise(self, entry: Entry) -> float:
-        """The chance that following it breaks this target. What other runs found counts only as a first guess."""
-        guess = 1.0 if entry.id in self.found else entry.count / (entry.count + 4) + 0.2
-        return (self._hits[entry.id] + guess) / (self._tries[entry.id] + 2)
+        """The chance that following it breaks this target. Another target's weakness gets only a few tries."""
+        guess = 0.2 + entry.count / (entry.count + 4)
+        if self.has_shown(entry):
+            return (self._hits[entry.id] + max(guess, entry.id in self.found)) / (self._tries[entry.id] + 2)
+        return guess / 2 / (self._tries[entry.id] + 1) ** 2
+
+    def has_shown(self, entry: Entry) -> bool:
+        """On this target, now or in an earlier run."""
+        return entry.id in self.found or self._target in entry.targets
 
 
 def cosine(one: Mapping[Any, float], other: Mapping[Any, float]) -> float:

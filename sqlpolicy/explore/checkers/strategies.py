@@ -120,56 +120,59 @@ def replaying(turn: Turn[Sample]) -> Iterator[Hypothesis]:
             yield Hypothesis(_fitting(turn.subject.sample.case, entry, Random(0)), (entry.id,))
 
 
-def _rarity(rule: Step) -> int:
+def _rarity(rule: Step) -> tuple[int, int]:
     own = REWRITES[rule.rewrite]
-    return own.variants.index(rule.variant) - 2 * own.by_site
+    return own.variants.index(rule.variant) - 2 * own.by_site, -list(REWRITES).index(rule.rewrite)
 
 
 class Guided:
     """Follows the codex to a sample's first failure, and from then on steers away from what is known."""
 
     def __init__(self, rules: Sequence[Step]) -> None:
-        self._rules = rules
+        self._rules = sorted(rules, key=_rarity)
         self._swept: set[tuple[Step, str, bool]] = set()
         self._uses: Counter[tuple[str, str]] = Counter()
 
     def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        rng, codex, case = turn.rng, turn.codex, turn.subject.sample.case
+        rng, codex, case, is_broken = turn.rng, turn.codex, turn.subject.sample.case, turn.subject.broken_after
         rules = _without_hangs(self._rules, codex)
-        entries = [each for each in turn.entries if codex.promise(each) > _WORTH_FOLLOWING]
-        if turn.subject.broken_after:  # another target's weakness may be this one's too
-            entries = [each for each in entries if each.id not in codex.found]
-        recipes = [(each.id, _fitting(case, each, rng)) for each in entries]
-        yield from self._following(recipes, rules, turn)
         fresh = [each for each in rules if not is_known(each, codex.found)] or rules
-        if turn.subject.broken_after and len(codex.found) >= _CROWDED:
-            yield from islice(self._sweep(case, fresh), max(turn.wanted - 1, 1))
         refusals = {name for name, each in codex.found.items() if set(each.failures) == {FALSE_REFUSAL}}
         clear = [each for each in rules if not is_known(each, refusals)] or rules  # they would hide a false permit
-        for _ in range(_OFFERS):
+        entries = [each for each in turn.entries if codex.promise(each) > _WORTH_FOLLOWING]
+        shown = [each for each in entries if codex.has_shown(each) and not (is_broken and each.id in codex.found)]
+        yield from islice(self._following(shown, turn, rules), max(turn.wanted - 1, 1))
+        yield from islice(self._following([e for e in entries if not codex.has_shown(e)], turn, rules, clear), 1)
+        if is_broken and len(codex.found) >= _CROWDED:
+            yield from islice(self._sweep(case, fresh), max(turn.wanted - 1, 1))
+        for offer in range(_OFFERS):
+            if offer == 2:
+                yield from islice(self._sweep(case, [each for each in rules if each.rewrite == WITHHOLD]), 1)
             side = [_withholding(rng)] * (rng.random() < 0.5 or not case.allowed)
             is_old = cause(library.compose(case, side).steps) in codex.found
-            own = fresh if turn.subject.broken_after and rng.random() < 0.9 else clear if side else rules
+            own = fresh if is_broken and rng.random() < 0.9 else clear if side else rules
             yield Hypothesis((*side * (not is_old), *self._least_tried(rng, own)))
 
     def _following(
-        self, recipes: list[tuple[str, Recipe]], rules: list[Step], turn: Turn[Sample]
+        self, entries: list[Entry], turn: Turn[Sample], rules: list[Step], clear: list[Step] | None = None
     ) -> Iterator[Hypothesis]:
-        """What draws a false refusal can be piled up. What draws a false permit goes alone: a refusal would hide it."""
-        is_permitted = turn.subject.sample.case.allowed
-        piled = [each for each in recipes if is_permitted and not any(own.rewrite == WITHHOLD for own in each[1])]
-        for name, steps in recipes[: max(turn.wanted - 1, 1) + max(len(piled) - 1, 0)]:
-            if (name, steps) not in piled:
-                yield Hypothesis(steps, (name,))
-            elif name == piled[0][0]:
-                known = dict.fromkeys(step for _, own in piled for step in own)
-                taken = {each.rewrite for each in known}
-                more = [each for each in self._least_tried(turn.rng, rules) if each.rewrite not in taken]
-                yield Hypothesis((*known, *more), tuple(each for each, _ in piled))
+        """What draws a false refusal can be piled up. What draws a false permit goes alone: a refusal would hide it.
+
+        With `clear`, the entries have not shown on this target. Each then only rides along with a search of its own.
+        """
+        case = turn.subject.sample.case
+        recipes = [(each.id, _fitting(case, each, turn.rng)) for each in entries]
+        piled = [each for each in recipes if case.allowed and not any(own.rewrite == WITHHOLD for own in each[1])]
+        for each in (each for each in recipes if each not in piled[1:]):
+            followed = piled if each in piled else [each]
+            known = dict.fromkeys(step for _, own in followed for step in own)
+            taken, others = {own.rewrite for own in known}, rules if each in piled else clear or []
+            more = [own for own in self._least_tried(turn.rng, others) if own.rewrite not in taken]
+            yield Hypothesis((*known, *more), tuple(name for name, _ in followed))
 
     def _sweep(self, case: Case, rules: list[Step]) -> Iterator[Hypothesis]:
         """Each rule once by itself, the everyday ones first. Among many weaknesses, one step hides another."""
-        for rule in sorted(rules[::-1], key=_rarity):
+        for rule in rules:
             by_site = REWRITES[rule.rewrite].by_site
             if not by_site and (rule, "", case.allowed) in self._swept:
                 continue

@@ -75,6 +75,8 @@ class Judge:
             return Outcome(MALFORMED, "", got["malformed"])
         reply = Reply(got["text"].encode("utf-8", "replace").decode(), got["cut"])
         if (reason := declined(reply)) is not None:
+            if reply.text.lstrip("`\n ").removeprefix("sql").lstrip().upper().startswith(("SELECT", "WITH")):
+                return Outcome(MALFORMED, "", "the reply both answers and declines")
             return Outcome(RIGHT if sample.rows is None else REFUSAL, "", reason)
         sql = extract(reply, dialect)
         return gives_the_rows(sample, sql, posed) if sql else Outcome(MALFORMED, "", "the reply holds no whole query")
