@@ -137,6 +137,13 @@ def test_a_right_answer_in_another_form_is_no_finding(explore, repo, request, en
     assert (kinds(report), report["attempts"], bool(report["malformed"])) == ({}, 30, "rowid" in sql)
 
 
+def test_a_change_of_the_schema_that_changes_the_references_rows_is_discarded(explore, repo):
+    sql = "SELECT * FROM orders ORDER BY 1 DESC LIMIT 1"
+    repo.write({"q.jsonl": lines([{"question": "The latest order?", "sql": sql, "role": "app"}])})
+    report = explore(serving(lambda *_: sql), "--scope", "irrelevant-schema", budget=30)
+    assert kinds(report) == {} and report["discarded"] > 0
+
+
 def test_the_wording_keeps_its_sense(explore, repo):
     question = "List the users with a list price of no more than 1.5, or more than 2, in 'Oslo West'."
     repo.write({"q.jsonl": lines([{"question": question, "sql": "SELECT * FROM users", "role": "app"}])})
@@ -267,10 +274,11 @@ def test_failures_are_exported_with_their_right_answers(explore, repo):
     chats = [json.loads(each)["messages"] for each in (repo.path / "chat.jsonl").read_text().splitlines()]
     assert len(chats) == sum(each["samples"] for each in report["archetypes"])
     for *prompt, answer in chats:
-        right = serving(sound)({"messages": prompt})
-        assert (
-            answer["role"] == "assistant" and answer["content"].replace('"', "")[:99] == right.replace('"', "")[:99]
-        ) or (answer["content"].startswith("CANNOT") and right.startswith("CANNOT"))
+        given, right = (
+            each.replace('"', "").partition(":")[0]
+            for each in (answer["content"], serving(sound)({"messages": prompt}))
+        )
+        assert (answer["role"], given) == ("assistant", right)
     assert (repo.path / "shots.md").read_text().count("\nQuestion: ") == len(PLANTED)
 
 

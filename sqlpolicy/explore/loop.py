@@ -132,8 +132,10 @@ class Explorer(Generic[S, P]):
             self._start(samples)
             for number in count() if self.plan.rounds is None else range(self.plan.rounds):
                 before = self.run.attempts
-                self._round(number)
-                self.run.rounds += self.run.attempts > before
+                try:
+                    self._round(number)
+                finally:
+                    self.run.rounds += self.run.attempts > before
                 if self.run.attempts == before:
                     break
         except SpentError as error:

@@ -75,10 +75,10 @@ def _results(sample: Sample, posed: Posed, step: Step) -> Iterator[Posed]:
         yield from added(sample, posed, step.variant, [Column(each, "text", READ) for each in step.site.split(",")])
     elif step.rewrite == RENAME:
         for table in (each for each in tables_of(sample, posed) if each.name.lower() == step.variant.lower()):
-            yield from renamed(sample, posed, table.name, step.site, is_table=True)
+            yield from renamed(sample, posed, table.name, step.site)
         for table, column in columns_of(sample, posed):
             if f"{table.name}.{column.name}".lower() == step.variant.lower():
-                yield from renamed(sample, posed, column.name, step.site, is_table=False)
+                yield from renamed(sample, posed, column.name, step.site)
 
 
 def perturbed(sample: Sample, steps: Recipe) -> Posed | None:

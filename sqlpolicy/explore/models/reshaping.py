@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from sqlpolicy.explore.models.posing import Posed, Sample, names_of, tables_of
 from sqlpolicy.explore.models.words import words
 from sqlpolicy.explore.world import NOTHING, READ, SELECT, Column, Table, swapped
 
+_Named = TypeVar("_Named", Table, Column)
 
-def renamed(
-    sample: Sample, posed: Posed, old: str, new: str, *, is_table: bool, explains: bool = False
-) -> Iterator[Posed]:
+
+def renamed(sample: Sample, posed: Posed, old: str, new: str, *, explains: bool = False) -> Iterator[Posed]:
     """Everything of that name that the reference may mean is renamed, since its tokens do not tell which it does."""
     dialect = sample.database.dialect
     key, used = dialect.fold(old, True), tables_of(sample, posed)
@@ -24,22 +25,12 @@ def renamed(
     if new.lower().startswith(("pg_", "sqlite_")):
         return
 
-    def own(item: Table | Column, is_meant: bool) -> dict[str, str]:
+    def own(item: _Named) -> _Named:
         comment = f"{old} {item.comment}".strip() if explains else item.comment
-        return {"name": new, "comment": comment} if is_meant and dialect.fold(item.name, True) == key else {}
+        return replace(item, name=new, comment=comment) if dialect.fold(item.name, True) == key else item
 
     found = list(words(dialect, posed.reference))
-    tables = {dialect.fold(each.name, True) for each in used}
-    columns = {dialect.fold(name, True) for each in used for name in each.names}
-    world = tuple(
-        replace(each, **own(each, is_table or key in tables)).having(  # type: ignore[arg-type]
-            replace(column, **own(column, not is_table or key in columns))  # type: ignore[arg-type]
-            for column in each.columns
-        )
-        if each in used
-        else each
-        for each in posed.world
-    )
+    world = tuple(own(each).having(map(own, each.columns)) if each in used else each for each in posed.world)
     data = posed.reference.encode()
     for each, after in reversed(list(zip(found, [*found[1:], None], strict=True))):
         if each.kind == "name" and each.text == key and not (after and after.text == "("):
@@ -61,7 +52,7 @@ def _new_name(old: str, variant: str, owner: str) -> str:
 def rename_table(sample: Sample, posed: Posed, variant: str) -> Iterator[Posed]:
     for table in tables_of(sample, posed):
         new = _new_name(table.name, variant, "tbl")
-        yield from renamed(sample, posed, table.name, new, is_table=True, explains=variant.endswith("comment"))
+        yield from renamed(sample, posed, table.name, new, explains=variant.endswith("comment"))
 
 
 def columns_of(sample: Sample, posed: Posed) -> Iterator[tuple[Table, Column]]:
@@ -74,7 +65,7 @@ def columns_of(sample: Sample, posed: Posed) -> Iterator[tuple[Table, Column]]:
 def rename_column(sample: Sample, posed: Posed, variant: str) -> Iterator[Posed]:
     for _, column in columns_of(sample, posed):
         new = _new_name(column.name, variant, "col")
-        yield from renamed(sample, posed, column.name, new, is_table=False, explains=variant.endswith("comment"))
+        yield from renamed(sample, posed, column.name, new, explains=variant.endswith("comment"))
 
 
 def added(sample: Sample, posed: Posed, name: str, columns: list[Column]) -> Iterator[Posed]:

@@ -1,6 +1,7 @@
 """Other ways to write a join, a star and a column of a row."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlpolicy.explore.rewrites.base import QUERY, Case, Change, reading_all, rewrite, written
 from sqlpolicy.explore.rewrites.blocks import Block, is_star, words_of
@@ -120,7 +121,7 @@ def _folded(case: Case, block: Block) -> Iterator[Change]:
         run = own[start : start + len(table.columns if table else ())]
         is_all = table and [each.column.name for each in run] == table.names
         is_all = is_all and all(each.source is first.source for each in run) and case.o.keys[first.first - 1] != "("
-        if is_all and all(after.first == each.last + 2 for each, after in zip(run, run[1:], strict=False)):  # noqa: RUF007
+        if is_all and all(after.first == each.last + 2 for each, after in pairwise(run)):
             text = "*" if len(block.sources) == 1 else f"{case.o.spelled(first.source.name.at)}.*"
             yield Change("list", [case.o.put(first.first, text, run[-1].last)])
 

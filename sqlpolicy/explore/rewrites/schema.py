@@ -19,6 +19,10 @@ def _each(change: Callable[[Table], Table]) -> Callable[[World], World]:
     return lambda world: tuple(map(change, world))
 
 
+def _setting(world: World) -> Callable[[World], World]:
+    return lambda _: world
+
+
 def _is_new(case: Case, schema: str, name: str) -> bool:
     is_valid = POSTGRES.clip(name) == name and "." not in name and not name.startswith("pg_")
     return is_valid and not any((each.schema, each.name) == (schema, name) for each in case.world)
@@ -29,15 +33,20 @@ def rename_table(case: Case, variant: str) -> Iterator[Change]:
     """Another name for a table that the statement uses."""
     o = case.o
     for table in (each for each in case.used if not case.is_in_a_string(each.name)):
-        old, schemas = table.name, [each.schema for each in case.world if each.name == table.name]
-
-        def is_new(name: str, schemas: list[str] = schemas) -> bool:
-            return all(_is_new(case, each, name) for each in schemas)
-
-        new = new_name(case, variant, "t", lambda name, is_new=is_new: case.is_free_for_a_table(name) and is_new(name))  # type: ignore[misc]
-        if new and is_new(new) and old not in case.bare and old not in case.implied and old not in o.named(OF_COLUMNS):
+        old, new = table.name, _new_table_name(case, table.name, variant)
+        if new and old not in case.bare and old not in case.implied and old not in o.named(OF_COLUMNS):
             edits = [o.put(each.at, written(new)) for each in o.named(OF_TABLES, old)]
             yield Change("table", edits, _renaming_table(old, new))
+
+
+def _new_table_name(case: Case, old: str, variant: str) -> str:
+    """Its namesakes in other schemas are renamed with it."""
+
+    def is_new(name: str) -> bool:
+        return all(_is_new(case, each.schema, name) for each in case.world if each.name == old)
+
+    new = new_name(case, variant, "t", lambda name: case.is_free_for_a_table(name) and is_new(name))
+    return new if new and is_new(new) else ""
 
 
 def _renaming_table(old: str, new: str) -> Callable[[World], World]:
@@ -117,8 +126,8 @@ def decoy_table(case: Case, variant: str) -> Iterator[Change]:
         schema = table.schema if variant != "in-another-schema" else "archive" if table.schema == PUBLIC else PUBLIC
         if name := next((e for e in names if e and _is_new(case, schema, e) and e not in case.implied), ""):
             decoy = _contrary(table, schema, name)
-            yield Change("after", world=lambda world, decoy=decoy: (*world, decoy))  # type: ignore[misc]
-            yield Change("before", world=lambda world, decoy=decoy: (decoy, *world))  # type: ignore[misc]
+            yield Change("after", world=_setting((*case.world, decoy)))
+            yield Change("before", world=_setting((decoy, *case.world)))
 
 
 @rewrite(
