@@ -32,8 +32,13 @@ def ask_sql_data_guard(sql, tables, granted):
 
 
 def ask_sqlguard_ninja(sql, tables, granted):
+    """Its catalog has one schema."""
     catalog = {label: {"columns": dict.fromkeys(names, "text")} for label, names in tables.items()}
-    config = {"name": "bench", "catalog": {"tables": catalog}, "roles": {"r": {"tables": granted}}}
+    config = {
+        "name": "bench",
+        "catalog": {"default_schema": "public", "tables": catalog},
+        "roles": {"r": {"tables": granted}},
+    }
     guard = sqlguard_ninja.Guard(sqlguard_ninja.Policy.from_dict(config))
     return guard.validate(sql, role="r", dialect="postgres").allowed
 
