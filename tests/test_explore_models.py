@@ -300,7 +300,7 @@ def test_a_helper_takes_the_three_roles(explore, repo, monkeypatch):
             summary = f"{theme}, and it does so on each and every one of many kinds of sample {next(summaries)}"
             return f"Sure: {json.dumps({'archetype': summary})}"
         if "sums" in task["question"] and not task["tried"]:
-            return "I have no idea."
+            return json.dumps(task | {"question": "Arr, the sums?"})
         probes = [
             {"hypothesis": "another city", "question": task["question"] + " And Rome, Arr?"},
             {"hypothesis": "slang", "question": f"Arr! {task['question']}"},

@@ -112,6 +112,7 @@ class Helper:
         own = task | {"known weaknesses": known, "tried": [described(each) for each in tried[-10:]]}
         instruction = _PROPOSE.format(count=count, forms="\n".join(_FORMS[each] for each in self._scopes))
         replies = self._ask(instruction, own, _TEMPERATURE, occasion)
+        replies = [each for each in replies if "probes" in each or "hypothesis" in each]  # not an echo of the task
         probes = [e for each in replies for e in (each["probes"] if isinstance(each.get("probes"), list) else [each])]
         found = [(step, _text(each.get("hypothesis"))) for each in probes if (step := _step(each, task["question"]))]
         self._count(not found)
