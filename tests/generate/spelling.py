@@ -56,7 +56,7 @@ def spell(tokens):
 
     def word(token):
         if isinstance(token, Table):
-            return f"{name(token.schema)}." * token.qualified + name(token.name)
+            return f"{name(token.schema)}.{name(token.name)}" if token.qualified else name(token.name)
         return name(token.text) if isinstance(token, Name | Alias) else token
 
     return " ".join(filter(None, map(word, tokens)))
