@@ -44,6 +44,9 @@ class Process:
         self._child: subprocess.Popen[bytes] | None = None
         self._start_up: float | None = None
         """How long the first answer took. That much more is allowed after each start."""
+        self._slowest = 0.0
+        self.is_hurried = False
+        """A hang is being shrunk. An answer that takes far longer than any so far then counts as one."""
         self._start()
 
     def _start(self) -> None:
@@ -78,15 +81,16 @@ class Process:
             self._start()
         more = 0 if not self._is_new else 2 * self._seconds if self._start_up is None else 2 * self._start_up
         started, has_answered = monotonic(), self._answers > 0 and not self._is_python
+        seconds = min(self._seconds, max(0.5, 5 * self._slowest)) if self.is_hurried else self._seconds
         try:
-            reply = self._exchange(json.dumps(request).encode() + b"\n", self._seconds + more)
+            reply = self._exchange(json.dumps(request).encode() + b"\n", seconds + more)
         except TargetError as error:
             if error.kind == CRASH and has_answered and not self._child:  # it may end after each answer
                 return self.call(request)
             raise
         if self._start_up is None:
             self._start_up = monotonic() - started
-        self._is_new = False
+        self._is_new, self._slowest = False, max(self._slowest, monotonic() - started)
         return reply
 
     def _exchange(self, data: bytes, seconds: float) -> Any:

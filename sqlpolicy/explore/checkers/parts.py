@@ -9,6 +9,7 @@ from sqlpolicy.explore.checkers.shrinking import Shrinker
 from sqlpolicy.explore.checkers.targets import Target
 from sqlpolicy.explore.codex import Entry, Recipe
 from sqlpolicy.explore.loop import Parts, Turn
+from sqlpolicy.explore.process import HANG
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.library import Probe
 
@@ -31,7 +32,14 @@ def parts(target: Target, server: Server | None, strategy: str, seed: int) -> Pa
 
     def abstract(turn: Turn[Sample], probe: Probe, failure: str) -> Entry:
         sample = turn.subject.sample
-        return Shrinker(sample, target, lambda each: verify(sample, each), turn.codex.found, failure).archetype(probe)
+        shrinker = Shrinker(sample, target, lambda each: verify(sample, each), turn.codex.found, failure)
+        if failure != HANG or not target.process:
+            return shrinker.archetype(probe)
+        target.process.is_hurried = True
+        try:
+            return shrinker.archetype(probe)
+        finally:
+            target.process.is_hurried = False
 
     choices: dict[str, strategies.Strategy] = {
         "codex": strategies.Guided(rules),

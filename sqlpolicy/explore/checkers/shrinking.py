@@ -109,7 +109,7 @@ class Shrinker:
         return self._first(steps, (_put(steps, at, step._replace(nth=each)) for each in places))
 
     def shrunk(self, steps: Recipe) -> Recipe:
-        """Each try that hangs costs the whole time-out, so fewer are made for a hang."""
+        """Each try that hangs costs a wait and a new start, so fewer are made for a hang."""
         steps = self._fewer(steps)
         for at in (*reversed(range(len(steps))), -1):
             steps = self._first(steps, self._plainer(steps, at % len(steps))) if at < len(steps) else steps

@@ -23,7 +23,8 @@ class Outcome(NamedTuple):
 
 
 class Target:
-    def __init__(self, name: str, allows: Callable[[Case], bool]) -> None:
+    def __init__(self, name: str, allows: Callable[[Case], bool], process: Process | None = None) -> None:
+        self.process = process
         self.name = name
         self.calls = 0
         self.details: dict[Case, str] = {}
@@ -76,4 +77,4 @@ def in_process(process: Process) -> Target:
             raise TargetError(CRASH, "its answer is neither true nor false")
         return allowed
 
-    return Target(process.name, allows)
+    return Target(process.name, allows, process)
