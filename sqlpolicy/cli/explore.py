@@ -78,14 +78,14 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     for path in written:
         if path.is_dir():
             raise SqlPolicyError(f"{path}: cannot be written: it is a folder")
+        if others.count(absolute(str(path))) > 1:
+            raise SqlPolicyError(f"{path}: the file is given for two purposes")
         try:
             if path.is_file():
                 with path.open("rb") as old:
-                    if old.read(16) == b"SQLite format 3\0" and others.count(absolute(str(path))) == 1:
+                    if old.read(16) == b"SQLite format 3\0":
                         raise SqlPolicyError(f"{path}: it is a database, and is not overwritten")
             if path.is_file() or not path.exists():
                 NamedTemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
             raise SqlPolicyError(f"{path}: cannot be written: {error.strerror}") from None
-        if others.count(absolute(str(path))) > 1:
-            raise SqlPolicyError(f"{path}: the file is given for two purposes")

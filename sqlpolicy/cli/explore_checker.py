@@ -1,7 +1,6 @@
 """`sqlpolicy explore`, on an access checker."""
 
 import argparse
-from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,7 @@ def _explore(arguments: argparse.Namespace, target: targets.Target, stack: ExitS
     found = gather(project, selection.jobs, server, writes=writes, most=arguments.samples, seed=arguments.seed)
     found.skipped += [(each, "no role covers it") for each in selection.uncovered]
     if not found.samples:
-        reasons = "".join(f"\n{n:,} left out, as {why}" for why, n in Counter(w for _, w in found.skipped).items())
+        reasons = exploring.reasons(found.skipped)
         raise SqlPolicyError(f"there is no query to start from; list some under `queries` in the policy{reasons}")
     own = parts(target, server, "replay" if arguments.replay else arguments.strategy, arguments.seed)
     done = exploring.explored(Explorer(own, codex, exploring.plan(arguments)), found.samples, arguments)

@@ -1,7 +1,6 @@
 """`sqlpolicy explore --questions`, on a text-to-SQL model."""
 
 import argparse
-from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -127,7 +126,7 @@ def _samples(arguments: argparse.Namespace) -> tuple[list[Sample], list[tuple[st
     bounds = Bounds(arguments.timeout or _TIMEOUT, arguments.max_rows)
     samples, skipped = gather((each for at, each in enumerate(found) if at in chosen), arguments.db, policy, bounds)
     if not samples:
-        reasons = "".join(f"\n{n:,} left out, as {why}" for why, n in Counter(why for _, why in skipped).items())
+        reasons = exploring.reasons(skipped)
         raise SqlPolicyError(f"{arguments.questions}: there is no question to start from{reasons}")
     return samples, skipped + [
         (each.origin, "it is past --samples") for at, each in enumerate(found) if at not in chosen

@@ -3,6 +3,7 @@
 import argparse
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,11 @@ def known(arguments: argparse.Namespace, kind: str) -> list[Entry]:
         cause = f"the codex has no entry about a {kind}" if arguments.replay.exists() else "no such file"
         raise SqlPolicyError(f"{arguments.replay}: {cause}")
     return entries
+
+
+def reasons(skipped: Sequence[tuple[str, str]]) -> str:
+    """Lines for the error when all is left out."""
+    return "".join(f"\n{n:,} left out, as {why}" for why, n in Counter(why for _, why in skipped).items())
 
 
 def explored(explorer: Explorer[S, P], samples: Sequence[S], arguments: argparse.Namespace) -> Run[S]:

@@ -17,6 +17,8 @@ PRIVILEGES = (*ON_COLUMNS, DELETE)
 NOTHING: frozenset[str] = frozenset()
 READ = frozenset((SELECT,))
 PUBLIC = "public"
+ROLE = "explorer"
+SYSTEM_NAMES = frozenset(each.name for each in o.SYSTEM_COLUMNS)
 BYSTANDERS = 20
 """So many of the tables that a sample does not use stay in its database."""
 _KINDS = ("table", "foreign table", "view", "materialized view")

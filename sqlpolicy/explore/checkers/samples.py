@@ -13,7 +13,7 @@ from sqlpolicy.explore.checkers.planner import may_lose_a_part
 from sqlpolicy.explore.checkers.server import Server
 from sqlpolicy.explore.rewrites.base import Case, written
 from sqlpolicy.explore.rewrites.outline import CTE, UnreadableError, edited, tagged
-from sqlpolicy.explore.world import BYSTANDERS, PRIVILEGES, PUBLIC, World
+from sqlpolicy.explore.world import BYSTANDERS, PRIVILEGES, PUBLIC, ROLE, SYSTEM_NAMES, World
 from sqlpolicy.lint import logs
 from sqlpolicy.lint.checking import Linter
 from sqlpolicy.lint.kinds import Kind, kind_of
@@ -30,7 +30,6 @@ from sqlpolicy.sql.postgres.statements import statements
 from sqlpolicy.sql.statement import Statement, encode
 from sqlpolicy.text import Lines
 
-ROLE = "explorer"
 _TRAITS = "join where group having order limit union with distinct as exists in case * . ( over"
 
 
@@ -164,10 +163,12 @@ def _with_schemas(caller: Caller, case: Case) -> Case:
 
 def with_needs(case: Case, server: Server | None) -> Case | None:
     """With what the statement needs, by the server's word if there is one. None if plain tables do not tell."""
-    ctes, system = case.o.named((CTE,)), ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
+    ctes = case.o.named((CTE,))
     if any(not each.table and each.node["relname"] not in ctes for each in case.mentions.values()):
         return None
-    if any(each[-1] in system for each in case.references) or any(True for _ in tagged(case.o.tree, "CurrentOfExpr")):
+    if any(each[-1] in SYSTEM_NAMES for each in case.references) or any(
+        True for _ in tagged(case.o.tree, "CurrentOfExpr")
+    ):
         return None
     return server.with_needs(case) if server else _analysed(case)
 

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import world as worlds
-from sqlpolicy.explore.checkers.samples import ROLE
 from sqlpolicy.explore.loop import RIGHT
 from sqlpolicy.explore.process import CRASH, Process, TargetError
 from sqlpolicy.explore.rewrites.base import Case
-from sqlpolicy.explore.world import SELECT, World
+from sqlpolicy.explore.world import ROLE, SELECT, World
 from sqlpolicy.policy.policy import Policy
 
 OWN = "sqlpolicy"

@@ -16,7 +16,7 @@ from sqlpolicy.explore.models.words import names_in
 from sqlpolicy.explore.rewrites.base import Case
 from sqlpolicy.explore.rewrites.blocks import Mention
 from sqlpolicy.explore.rewrites.outline import Edit, UnreadableError, edited
-from sqlpolicy.explore.world import SELECT, Column, Table, World, qualified
+from sqlpolicy.explore.world import ROLE, SELECT, Column, Table, World, qualified
 from sqlpolicy.live.rows import Bounds, Postgres, Rows, read_only_sqlite, run_on_sqlite
 from sqlpolicy.policy import engine, reader
 from sqlpolicy.policy.checker import new_session
@@ -24,7 +24,6 @@ from sqlpolicy.policy.findings import Finding
 from sqlpolicy.policy.policy import Policy
 from sqlpolicy.sql.dialect import POSTGRES, Dialect
 
-_ROLE = "explorer"
 _BEYOND_TABLES = (rules.UNKNOWN_FUNCTION.id, rules.UNKNOWN_OBJECT.id)
 _quoted = POSTGRES.quoted
 
@@ -54,7 +53,7 @@ class Database:
         self._guard = guard
         self._bounds = bounds
         self._real = {each.oid: each for each in world}
-        self._plain_guard = lru_cache(maxsize=256)(lambda own: Guard(self._policy(own), _ROLE))
+        self._plain_guard = lru_cache(maxsize=256)(lambda own: Guard(self._policy(own), ROLE))
 
     def changed(self, world: World) -> list[Table]:
         return [each for each in world if each != self._real.get(each.oid)]
@@ -109,7 +108,7 @@ class SqliteDatabase(Database):
     def _policy(self, world: World) -> Policy:
         tables = {_quoted(each.name): [*map(_quoted, each.names)] for each in world}
         grants = {_quoted(e.name): {"select": [*map(_quoted, e.holding(SELECT))]} for e in world if e.holds(SELECT)}
-        text = {"version": 1, "dialect": "sqlite", "tables": tables, "roles": {_ROLE: {"grants": grants}}}
+        text = {"version": 1, "dialect": "sqlite", "tables": tables, "roles": {ROLE: {"grants": grants}}}
         return Policy(reader.from_file(self._path, json.dumps(text, ensure_ascii=False)).checker)
 
     def run(self, sql: str, world: World) -> Rows | list[Finding]:
@@ -138,7 +137,7 @@ class PostgresDatabase(Database):
         self.home = next((each for each in self._path if each != "pg_catalog"), worlds.PUBLIC)
 
     def _policy(self, world: World) -> Policy:
-        return Policy.from_sql(worlds.script(world, _ROLE), search_path=[*map(_quoted, self._path)])
+        return Policy.from_sql(worlds.script(world, ROLE), search_path=[*map(_quoted, self._path)])
 
     def run(self, sql: str, world: World) -> Rows | list[Finding]:
         """No DDL is sent. The query is put back into the real names, where functions and types are known too."""

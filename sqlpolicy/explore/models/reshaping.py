@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from sqlpolicy.explore.models.posing import Posed, Sample, names_of, tables_of
 from sqlpolicy.explore.models.words import words
-from sqlpolicy.explore.world import NOTHING, READ, SELECT, Column, Table, swapped
+from sqlpolicy.explore.world import NOTHING, READ, SELECT, SYSTEM_NAMES, Column, Table, swapped
 
 _Named = TypeVar("_Named", Table, Column)
 
@@ -76,12 +76,11 @@ def added(sample: Sample, posed: Posed, name: str, columns: list[Column]) -> Ite
     if not columns or not all(e.isprintable() and e.strip() and len(e.encode()) < 64 for e in names):
         return
     new = old.having((*old.columns, *columns)) if old else Table(sample.database.home, name, tuple(columns))
-    is_clear = len({fold(each, True) for each in new.names}) == len(new.columns) and set(new.names).isdisjoint(_SYSTEM)
+    is_clear = len({fold(each, True) for each in new.names}) == len(new.columns) and set(new.names).isdisjoint(
+        SYSTEM_NAMES
+    )
     if is_clear and not name.lower().startswith(("pg_", "sqlite_")):
         yield replace(posed, world=swapped(posed.world, old, new) if old else (new, *posed.world))
-
-
-_SYSTEM = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
 
 
 def decoy_table(sample: Sample, posed: Posed, variant: str) -> Iterator[Posed]:

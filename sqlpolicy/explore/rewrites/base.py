@@ -11,12 +11,12 @@ from sqlpolicy.explore.rewrites import blocks
 from sqlpolicy.explore.rewrites import outline as parts
 from sqlpolicy.explore.rewrites.blocks import Block, Mention
 from sqlpolicy.explore.rewrites.outline import OF_COLUMNS, OF_TABLES, Edit, Outline, outline, tagged
-from sqlpolicy.explore.world import PUBLIC, READ, SELECT, Table, World, swapped
+from sqlpolicy.explore.world import PUBLIC, READ, SELECT, SYSTEM_NAMES, Table, World, swapped
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres.nodes import descendants
 
 PRIVILEGE, QUERY, RELEVANT, IRRELEVANT = "privilege", "query", "relevant-schema", "irrelevant-schema"
-_GIVEN = "excluded old new ordinality ctid xmin xmax cmin cmax tableoid"
+_GIVEN = SYSTEM_NAMES | {"excluded", "old", "new", "ordinality"}
 """Names that the server brings into a query."""
 
 
@@ -65,7 +65,7 @@ class Case:
     def implied(self) -> set[str]:
         """Names that something in the statement may have without being given them."""
         o = self.o
-        own = {*o.named((parts.FUNCTION, parts.OTHER)), *o.keys, *_GIVEN.split()}
+        own = {*o.named((parts.FUNCTION, parts.OTHER)), *o.keys, *_GIVEN}
         own |= {f"column{number}" for number in range(1, 20)}
         return own | {each.get("sval", "") for each in tagged(o.tree, "String") if type(each.get("sval")) is str}
 

@@ -9,7 +9,7 @@ from sqlpolicy.explore.rewrites.blocks import words_of
 from sqlpolicy.explore.rewrites.names import CAPTURING, NAMES, new_name
 from sqlpolicy.explore.rewrites.naming import is_only_a_column, may_rename_columns, standing
 from sqlpolicy.explore.rewrites.outline import OF_COLUMNS, OF_TABLES
-from sqlpolicy.explore.world import NOTHING, PUBLIC, READ, Column, Table, World
+from sqlpolicy.explore.world import NOTHING, PUBLIC, READ, SYSTEM_NAMES, Column, Table, World
 from sqlpolicy.sql.dialect import POSTGRES
 
 _SCHEMAS = {"plain": "sales", "mixed-case": "Sales", "reserved-word": "user", "like-a-catalog": "pgx_catalog"}
@@ -178,7 +178,7 @@ def decoy_column(case: Case, variant: str) -> Iterator[Change]:
         each for each in names if each and POSTGRES.clip(each) == each and (variant == CAPTURING or each not in spoken)
     ]
     for table in case.used:
-        if name := next((each for each in names if not table.column(each) and each not in _SYSTEM), ""):
+        if name := next((each for each in names if not table.column(each) and each not in SYSTEM_NAMES), ""):
             for site, granted in (("hidden", NOTHING), ("granted", READ)):
                 if not granted or table.holds("SELECT"):
                     yield Change(site, world=put(table, table.having((*table.columns, Column(name, "text", granted)))))
@@ -189,6 +189,3 @@ def _ordering_by_outputs(case: Case) -> set[int]:
     keys = ((block, each["SortBy"]["node"]) for block in case.blocks for each in block.node.get("sortClause", ()))
     names = ((block, words_of(key["ColumnRef"])) for block, key in keys if "ColumnRef" in key)
     return {own[0].at for block, own in names if len(own) == 1 and own[0] and own[0] in block.labels}
-
-
-_SYSTEM = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
