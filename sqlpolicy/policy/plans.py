@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from sqlpolicy.analysis.record import AnalyzedStatement
 from sqlpolicy.catalog import provided
+from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import AGGREGATE, Need
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Routine
+from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.rows.declarations import generated_from_masked
 from sqlpolicy.sql import commands
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import QUERIES
@@ -65,10 +68,7 @@ def disclosure(caller: Caller, analyzed: AnalyzedStatement) -> str:
     catalog, rights = analyzed.catalog, caller.settings.rights
     rules = caller.roles.row_rules(caller.names)  # `confine` judges as a caller whose own `rows` are None.
     needs = list(_with_views_needs(analyzed))
-    tables = {need.target.oid: need.target for need, _ in needs if isinstance(need.target, Relation)}
-    for oid, table in list(tables.items()):
-        tables[oid] = catalog.get(Relation, oid) or table
-        tables.update((child.oid, child) for child in catalog.descendants(oid))
+    tables = planned_tables(analyzed)
     for table in tables.values():
         if table.row_security or (rules and (table.oid in rules.tables or rules.masks(table.oid))):
             return _HIDDEN_ROWS
@@ -79,14 +79,41 @@ def disclosure(caller: Caller, analyzed: AnalyzedStatement) -> str:
             if is_indirect or (isinstance(need.column, Column) and rights.has_column(AGGREGATE, target, need.column)):
                 return _HIDDEN_SOURCES
         elif isinstance(target, Routine) and target.oid >= FIRST_USER_OID:
-            is_known = provided.is_provided(catalog, target) or (target.code and not target.code.is_unread)
-            if not is_known or (is_indirect and not rights.meets(need)):
+            if not _is_known(catalog, target) or (is_indirect and not rights.meets(need)):
                 return _HIDDEN_SOURCES
+        elif isinstance(target, Relation) and _shows_hidden_formula(rights, tables[target.oid], need):
+            return _HIDDEN_SOURCES
     if explain and explain.is_verbose:
         named = (tables[need.target.oid] for need, _ in needs if isinstance(need.target, Relation))
         if not all(rights.has_column("SELECT", table, column) for table in named for column in table.columns):
             return _HIDDEN_OUTPUTS
     return ""
+
+
+def planned_tables(analyzed: AnalyzedStatement) -> dict[int, Relation]:
+    """The tables and views that the statement's plan may be about, with their partitions, by oid."""
+    catalog = analyzed.catalog
+    tables = {}
+    for need, _ in _with_views_needs(analyzed):
+        if isinstance(need.target, Relation) and need.target.oid not in tables:
+            tables[need.target.oid] = catalog.get(Relation, need.target.oid) or need.target
+            tables.update((child.oid, child) for child in catalog.descendants(need.target.oid))
+    return tables
+
+
+def _shows_hidden_formula(rights: Rights, table: Relation, need: Need) -> bool:
+    """Whether the need is for a column that is generated from a hidden one. A plan has its expression in its place."""
+    if not (isinstance(need.column, Column) and (need.column.generated or need.column.generated_from)):
+        return False
+    hidden = [column.number for column in table.columns if not rights.has_column("SELECT", table, column)]
+    return any(column.number == need.column.number for column in generated_from_masked(table, hidden))
+
+
+def _is_known(catalog: Catalog, routine: Routine) -> bool:
+    """Whether the routine's body was analysed, or is no secret. A policy's declaration stands in for a body."""
+    if provided.is_provided(catalog, routine):
+        return True
+    return routine.code is not None and not (routine.code.is_unread or routine.code.replaces or routine.declared)
 
 
 def _with_views_needs(analyzed: AnalyzedStatement) -> Iterator[tuple[Need, bool]]:
