@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlpolicy.cli import common
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.guard.drivers.base import MAX_BYTES
 from sqlpolicy.guard.embeddings import Embedder
 from sqlpolicy.guard.guard import TABLES, Guard, read_only_policy
 from sqlpolicy.policy.policy import Policy
@@ -57,6 +58,7 @@ def add_guard(parser: argparse.ArgumentParser, *, requires_role: bool = True) ->
     add("--embeddings", metavar="MODEL", help="also choose tables by meaning: a folder, or a model on Hugging Face")
     add("--embeddings-endpoint", metavar="URL", help="an OpenAI-compatible one that serves that model")
     add("--embeddings-key-env", metavar="NAME", help=f"the variable that holds its key (default: {EMBEDDINGS_KEY})")
+    add("--no-cache", action="store_true", help="neither use nor store the schema's embeddings")
     common.add_policy(parser)
 
 
@@ -65,6 +67,7 @@ def add_database(parser: argparse.ArgumentParser) -> None:
     add("--db", metavar="URL", help="run what is allowed, read-only: postgresql://, mysql://, a SQLite or DuckDB file")
     add("--timeout", type=seconds, default=10, metavar="SECONDS", help="for one query (default: 10)")
     add("--max-rows", type=whole_number(1), default=100, metavar="N", help="of one result (default: 100)")
+    add("--max-bytes", type=whole_number(1), default=MAX_BYTES, metavar="N", help="of one result (default: 16 MiB)")
     add("--audit", metavar="FILE", help="append each check to this .jsonl file, which lint can replay")
 
 
@@ -106,13 +109,14 @@ def embedder(arguments: argparse.Namespace) -> Embedder | None:
         if url:
             raise SqlPolicyError("name the endpoint's model with --embeddings")
         return None
-    if url:
-        from sqlpolicy.guard.endpoint import Endpoint
-
-        return Embedder(Endpoint(url, model, key=key(arguments.embeddings_key_env, EMBEDDINGS_KEY)).embed)
+    from sqlpolicy.guard.embedding_cache import open_cache
+    from sqlpolicy.guard.endpoint import Endpoint
     from sqlpolicy.guard.local_model import LocalModel
 
-    return Embedder(LocalModel(model))
+    embed = (
+        Endpoint(url, model, key=key(arguments.embeddings_key_env, EMBEDDINGS_KEY)).embed if url else LocalModel(model)
+    )
+    return Embedder(embed, None if arguments.no_cache else open_cache(model))
 
 
 def context(arguments: argparse.Namespace, guard: Guard) -> dict[str, object]:
@@ -126,7 +130,9 @@ def database(arguments: argparse.Namespace, guard: Guard) -> "GuardedDatabase | 
         return None
     from sqlpolicy.guard.database import GuardedDatabase, cautions
 
-    guarded = GuardedDatabase(guard, arguments.db, timeout=arguments.timeout, max_rows=arguments.max_rows)
+    guarded = GuardedDatabase(
+        guard, arguments.db, timeout=arguments.timeout, max_rows=arguments.max_rows, max_bytes=arguments.max_bytes
+    )
     for caution in cautions(guarded):
         common.note(caution)
     return guarded

@@ -12,7 +12,8 @@ from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.guard.guard import Guard
 
 if TYPE_CHECKING:
-    from sqlpolicy.guard.pool import Pool
+    from sqlpolicy.guard.drivers.pool import Pool
+    from sqlpolicy.guard.drivers.workers import Workers
     from sqlpolicy.guard.service.requesters import Requesters
     from sqlpolicy.guard.service.tokens import Verifier
 
@@ -29,6 +30,7 @@ _DEFAULTS = {
     "claim": [],
     "connections": 10,
     "queue": 100,
+    "query_memory": 1024,
 }
 
 
@@ -54,6 +56,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--queue", type=guard_options.whole_number(0), metavar="N", help="requests that may wait (default: %(default)s)"
     )
+    add(
+        "--query-memory",
+        type=guard_options.whole_number(1),
+        metavar="MIB",
+        help="for one query on SQLite or DuckDB (default: %(default)s)",
+    )
     parser.set_defaults(**_DEFAULTS)
 
 
@@ -78,45 +86,51 @@ def refuse_options(arguments: argparse.Namespace) -> None:
 
 
 def serve(arguments: argparse.Namespace, report: Callable[[str], None]) -> None:
-    from sqlpolicy.guard.pool import Pool
+    from sqlpolicy.guard.drivers.pool import Pool
+    from sqlpolicy.guard.drivers.workers import Workers
     from sqlpolicy.guard.service import http
 
     if arguments.context:
         raise SqlPolicyError("with --http the context comes from each token, so use --claim and not --context")
     if not arguments.host:
         raise SqlPolicyError("--host is empty; for every address, give 0.0.0.0")
-    verifier = _verifier(arguments)
+    verifier = _verifier(arguments, report)
     capacity = http.Capacity(arguments.connections, arguments.queue)
-    with closing(Pool(capacity.connections)) as pool:
-        requesters = _requesters(arguments, pool, report)
+    with closing(Pool(capacity.connections)) as pool, closing(Workers(arguments.query_memory * 2**20)) as workers:
+        requesters = _requesters(arguments, pool, workers, report)
         hosts = [arguments.host, *arguments.allow_host]
         app = http.application(requesters, verifier, capacity, hosts, arguments.tables, report)
         with http.listen(arguments.host, arguments.port) as listener:
             http.serve(app, listener, capacity, report)
 
 
-def _verifier(arguments: argparse.Namespace) -> "Verifier":
-    from sqlpolicy.guard.service import tokens
+def _verifier(arguments: argparse.Namespace, report: Callable[[str], None]) -> "Verifier":
+    from sqlpolicy.guard.service.token_keys import KeyFile, SharedSecret
+    from sqlpolicy.guard.service.tokens import Verifier
 
     if arguments.token_key is not None:
-        keys = tokens.public_keys(Path(arguments.token_key))
+        keys = KeyFile(Path(arguments.token_key), report).keys
     elif secret := guard_options.key(arguments.token_secret_env, SECRET):
-        keys = [tokens.shared_secret(secret)]
+        keys = SharedSecret(secret).keys
     else:
         raise SqlPolicyError(f"--http needs a key for tokens: give a public key with --token-key, or set {SECRET}")
     if not (arguments.audience and arguments.issuer):
         raise SqlPolicyError("--http needs --audience and --issuer, so that it takes no token for another service")
-    return tokens.Verifier(keys, arguments.audience, arguments.issuer)
+    return Verifier(keys, arguments.audience, arguments.issuer)
 
 
-def _requesters(arguments: argparse.Namespace, pool: "Pool", report: Callable[[str], None]) -> "Requesters":
+def _requesters(
+    arguments: argparse.Namespace, pool: "Pool", workers: "Workers", report: Callable[[str], None]
+) -> "Requesters":
     from sqlpolicy.guard.audit import Audit
     from sqlpolicy.guard.database import GuardedDatabase, cautions
     from sqlpolicy.guard.execution import Bounds
     from sqlpolicy.guard.service.requesters import ClaimNames, Requesters
+    from sqlpolicy.guard.service.shared_database import SharedDatabase
 
     def new_database(guard: Guard) -> GuardedDatabase:
-        database = GuardedDatabase._with_pool(guard, arguments.db, Bounds(arguments.timeout, arguments.max_rows), pool)
+        bounds = Bounds(arguments.timeout, arguments.max_rows, arguments.max_bytes)
+        database = SharedDatabase(guard, arguments.db, bounds, pool, workers)
         for caution in cautions(database):
             report(f"for {', '.join(guard._caller.names)}, {caution}")
         return database

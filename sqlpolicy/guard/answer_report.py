@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlpolicy import rules
 from sqlpolicy.guard import asking
-from sqlpolicy.guard.database import plain_rows
+from sqlpolicy.guard.json_values import plain_rows
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.secrets import Secrets
 from sqlpolicy.sql.statement import encode

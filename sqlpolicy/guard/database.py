@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from math import isfinite
 from typing import Any
 
 from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Schema
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.guard.execution import Bounds, QueryError, Request, database_at
+from sqlpolicy.guard.drivers.base import MAX_BYTES
+from sqlpolicy.guard.execution import Bounds, Database, QueryError, Request, database_at
 from sqlpolicy.guard.guard import Guard, GuardVerdict, read_only_guard
 from sqlpolicy.guard.hidden import HiddenNames
 from sqlpolicy.guard.login import refuse_role_dependence
 from sqlpolicy.guard.plan_screen import PlanScreen
-from sqlpolicy.guard.pool import Pool
-from sqlpolicy.guard.session_settings import SessionSettings
+from sqlpolicy.guard.session_settings import SessionSettings, routines_leaving_state
 from sqlpolicy.policy import plans
-from sqlpolicy.policy.checker import Caller, decide
+from sqlpolicy.policy.checker import Caller, Decision, decide
 from sqlpolicy.sql import outline
 from sqlpolicy.sql.dialect import Dialect
 
@@ -49,26 +47,20 @@ def search_path(caller: Caller) -> list[str]:
 class GuardedDatabase:
     """Confines queries with a guard, and runs them read-only. It is safe to share between threads."""
 
-    def __init__(self, guard: Guard, address: str, *, timeout: float = 10, max_rows: int = 100) -> None:
+    def __init__(
+        self, guard: Guard, address: str, *, timeout: float = 10, max_rows: int = 100, max_bytes: int = MAX_BYTES
+    ) -> None:
         """`address` is a postgresql:// or mysql:// URL, or a SQLite or DuckDB file.
 
-        A query may take `timeout` seconds, and at most `max_rows` of its rows are fetched. Raises SqlPolicyError if the
-        database cannot be used.
+        A query may take `timeout` seconds, and at most `max_rows` of its rows are fetched. It fails if they have more
+        than `max_bytes`. Raises SqlPolicyError if the database cannot be used.
         """
-        self._open(guard, address, timeout, max_rows, None)
-
-    @classmethod
-    def _with_pool(cls, guard: Guard, address: str, bounds: Bounds, pool: Pool) -> "GuardedDatabase":
-        """For a service, whose roles share their connections."""
-        database = cls.__new__(cls)
-        database._open(guard, address, bounds.seconds, bounds.rows, pool)
-        return database
-
-    def _open(self, guard: Guard, address: str, timeout: float, max_rows: int, pool: Pool | None) -> None:
         if not 0 < timeout <= LONGEST_TIMEOUT:
             raise ValueError(f"timeout must be above 0, and at most {LONGEST_TIMEOUT} seconds")
         if type(max_rows) is not int or not 1 <= max_rows <= MOST_ROWS:
             raise ValueError("max_rows must be a whole number, 1 or more and under two billion")
+        if type(max_bytes) is not int or max_bytes < 1:
+            raise ValueError("max_bytes must be a whole number, 1 or more")
         # Queries must run with the role and search path that they were checked with, and error messages are screened
         # against the visible catalog. Guard keeps both private, so that its public surface stays small.
         self._guard = read_only_guard(guard)
@@ -77,12 +69,16 @@ class GuardedDatabase:
         path = search_path(caller) if dialect == "postgres" else []
         if dialect == "duckdb":
             path = [name for name in caller.settings.search_path if caller.catalog.schema((name,))]
-        self._database = database_at(address, path, caller.names, pool)
+        self._database = self._open(address, path, caller.names)
         if dialect not in self._database.dialects:
             raise SqlPolicyError(f"the policy is for {dialect}, and the database is {self._database.dialects[0]}")
         self._hidden = HiddenNames(caller.catalog, self._guard._visible.catalog)
-        self._bounds = Bounds(timeout, max_rows)
+        self._bounds = Bounds(timeout, max_rows, max_bytes)
         self._settings = SessionSettings(caller)
+        self._routines_leaving_state = routines_leaving_state(caller.catalog)
+
+    def _open(self, address: str, search_path: Sequence[str], roles: Sequence[str]) -> Database:
+        return database_at(address, search_path, roles)
 
     def run(self, sql: str, *, context: Mapping[str, object] | None = None, caller: str | None = None) -> Result:
         """Confine a query and run it. A query that is refused or fails gives a result without rows.
@@ -95,7 +91,12 @@ class GuardedDatabase:
         if text is None:
             return Result(verdict, feedback=verdict.feedback)
         is_plan = self._is_plan(text)
-        request = Request(self._settings.for_values(values), lambda: self._may_run_as_login(text), is_plan)
+        request = Request(
+            settings=self._settings.for_values(values),
+            may_run_as_login=lambda: self._may_run_as_login(text),
+            is_plan=is_plan,
+            may_leave_state=self._may_leave_state(text),
+        )
         try:
             columns, rows, truncated = self._database.run(text, self._bounds, request)
         except QueryError as error:
@@ -106,7 +107,7 @@ class GuardedDatabase:
                 feedback += " Nothing is bound to parameters, so write each value in the query."
             return Result(verdict, failure=str(error), feedback=feedback)
         if is_plan:
-            screen = PlanScreen(self._guard._caller.catalog, self._guard._visible.catalog, self._hidden, sql)
+            screen = PlanScreen(self._decision(text).analyzed, self._guard._visible.catalog, sql)
             return Result(verdict, columns, [tuple(map(screen.screened, row)) for row in rows], truncated)
         return Result(verdict, columns, rows, truncated or len(rows) == self._guard._policy._max_rows)
 
@@ -118,11 +119,21 @@ class GuardedDatabase:
 
     def _may_run_as_login(self, confined: str) -> bool:
         """Only a text that reads what `export` does not grant may, as a mask, a condition or an aggregate can."""
+        decision = self._decision(confined)
+        if decision.unmet:
+            refuse_role_dependence(confined, decision.analyzed, self._guard._caller.names[0])
+        return bool(decision.unmet)
+
+    def _may_leave_state(self, confined: str) -> bool:
+        if not self._routines_leaving_state:
+            return False
+        return any(need.target.oid in self._routines_leaving_state for need in self._decision(confined).analyzed.needs)
+
+    def _decision(self, confined: str) -> Decision:
+        """Judge a confined text as the database will, by the role's grants alone."""
         caller = self._guard._caller._replace(rows=None)
         (decision,) = decide(caller, caller.engine.statements(confined.encode()))
-        if decision.unmet:
-            refuse_role_dependence(confined, decision.analyzed, caller.names[0])
-        return bool(decision.unmet)
+        return decision
 
 
 def _has_parameter(dialect: Dialect, sql: str) -> bool:
@@ -140,19 +151,3 @@ def cautions(database: GuardedDatabase) -> Iterator[str]:
     for name, places in database._settings.places.items():
         if not places:
             yield f"the database is not told {name}, as no setting was found in its expression under `context`"
-
-
-def plain_rows(rows: Sequence[Sequence[Any]]) -> Iterator[list[Any]]:
-    """Return the rows as values that JSON can hold. A number that it cannot hold exactly becomes text."""
-    return ([_plain(value) for value in row] for row in rows)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        if not value.is_finite() or Decimal(repr(float(value))) != value:
-            return str(value)
-        return int(value) if value.as_tuple().exponent == 0 else float(value)
-    if isinstance(value, bytes):
-        return f"\\x{value.hex()}"
-    is_native = value is None or isinstance(value, int | str) or (isinstance(value, float) and isfinite(value))
-    return value if is_native else str(value)

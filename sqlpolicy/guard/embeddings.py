@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.extras import import_extra
+
+if TYPE_CHECKING:
+    from sqlpolicy.guard.embedding_cache import EmbeddingCache
 
 Embed = Callable[[list[str]], Any]
 """Takes texts, and gives a vector for each: a list of lists of numbers, or an array."""
@@ -19,14 +22,15 @@ _LEAST_SIMILARITY = 0.15
 class Embedder:
     """Calls a model, and remembers the vectors of a schema's texts. Guards and threads may share it."""
 
-    def __init__(self, embed: Embed) -> None:
+    def __init__(self, embed: Embed, cache: "EmbeddingCache | None" = None) -> None:
         _numpy()
+        self._cache = cache
         self._embed = embed
         self._known: dict[str, Any] = {}
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Embedder, (self._embed,)
+        return Embedder, (self._embed, self._cache)
 
     def __call__(self, texts: Sequence[str]) -> Any:
         """Return an array with a row for each text, and remember nothing."""
@@ -43,7 +47,8 @@ class Embedder:
         """Like a call, for texts that come again. Texts of like length go together, as a batch is padded."""
         with self._lock:  # Otherwise each of many first questions would have the whole schema embedded.
             if missing := sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text)):
-                self._known.update(zip(missing, self(missing), strict=True))
+                vectors = self._cache.vectors(missing, self) if self._cache else self(missing)
+                self._known.update(zip(missing, vectors, strict=True))
         return _numpy().array([self._known[text] for text in texts])
 
 

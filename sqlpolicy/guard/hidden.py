@@ -1,5 +1,7 @@
 """Finds hidden names in text that others wrote: a comment in the schema, or a server's message."""
 
+from collections.abc import Set
+
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Relation, Routine, Schema
 from sqlpolicy.guard.words import words
@@ -11,8 +13,9 @@ class HiddenNames:
     Names are compared by the stems of their words, so `pay_rates` is found in "the pay rate".
     """
 
-    def __init__(self, real: Catalog, visible: Catalog) -> None:
-        hidden = _names(real) - _names(visible)
+    def __init__(self, real: Catalog, visible: Catalog, among: Set[str] | None = None) -> None:
+        """With `among`, no other name counts as hidden."""
+        hidden = (_names(real) if among is None else among) - _names(visible)
         self._phrases = (
             {tuple(words(name)) for name in hidden} - {tuple(words(name)) for name in _names(visible)} - {()}
         )

@@ -1,9 +1,9 @@
 """The guard as MCP tools. No tool takes a role or a context, and each tells only what the model may know."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, NamedTuple, TypeVar
 
 from anyio import to_thread
 from mcp.server.mcpserver import Context, MCPServer
@@ -13,12 +13,15 @@ from mcp.types import ToolAnnotations
 from sqlpolicy import __version__
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.guard.asking import OWN_ROWS, engine_name
-from sqlpolicy.guard.database import GuardedDatabase, Result, plain_rows
+from sqlpolicy.guard.database import GuardedDatabase, Result
 from sqlpolicy.guard.guard import Guard
+from sqlpolicy.guard.json_values import plain_rows
 from sqlpolicy.sql.dialect import Dialect
 
 _MOST_CHARACTERS = 200_000
 _LONGEST_VALUE = 10_000
+_LONGEST_NAME = 256
+"""SQLite and DuckDB name a column after its expression, however long that is."""
 _READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
@@ -30,7 +33,30 @@ class Requester(NamedTuple):
     """Gives the database for the same roles. It may have to connect first, and may raise SqlPolicyError."""
     context: Mapping[str, object]
     name: str | None = None
-    """A name for the audit log."""
+    """Who the requester is, for the audit log and for its share of the service."""
+
+
+Turn = Callable[[str | None], AbstractAsyncContextManager[object]]
+"""Takes a requester's name, and waits until its work may start."""
+_Answer = TypeVar("_Answer")
+
+
+class Runner(NamedTuple):
+    """Does a tool's work in a thread, for the one who called the tool."""
+
+    requester_of: Callable[[Context], Requester]
+    report: Callable[[str], None]
+    """Gets the errors that only the operator may see."""
+    turn: Turn = nullcontext
+
+    async def run(self, request: Context, work: Callable[[Requester], _Answer]) -> _Answer:
+        requester = self.requester_of(request)
+        async with self.turn(requester.name):
+            try:
+                return await to_thread.run_sync(work, requester)
+            except SqlPolicyError as error:
+                self.report(str(error))
+                raise ToolError("The service is not available. The query is not at fault.") from None
 
 
 def server(
@@ -45,9 +71,10 @@ def server(
     text = instructions(caller.catalog.dialect, confines=bool(database and caller.rows and caller.rows.tables))
     tools = MCPServer("sqlpolicy", instructions=text, version=__version__, log_level="WARNING")
     requester = Requester(guard, (lambda: database) if database else None, context)
-    add_checking_tools(tools, lambda _: requester, tables, report)
+    runner = Runner(lambda _: requester, report)
+    add_checking_tools(tools, runner, tables)
     if database:
-        add_query_tool(tools, lambda _: requester, report)
+        add_query_tool(tools, runner)
     return tools
 
 
@@ -56,57 +83,39 @@ def instructions(dialect: Dialect, *, confines: bool) -> str:
     return f"{text} {OWN_ROWS} That holds for `query`, so call it without `check`." if confines else text
 
 
-def add_checking_tools(
-    tools: MCPServer, requester_of: Callable[[Context], Requester], tables: int, report: Callable[[str], None]
-) -> None:
+def add_checking_tools(tools: MCPServer, runner: Runner, tables: int) -> None:
     """Add the tools that need no database. The SDK fills in `request`, and offers it to no client."""
 
     @tools.tool(annotations=_READ_ONLY, structured_output=False)
-    def schema(request: Context, question: str = "") -> str:
+    async def schema(request: Context, question: str = "") -> str:
         """The tables and columns that you may use, as DDL. Give the question to get only the tables it is about."""
-        with _reporting(report):
-            return requester_of(request).guard.schema(question, tables=tables) or "-- There are no tables."
+        ddl = await runner.run(request, lambda requester: requester.guard.schema(question, tables=tables))
+        return ddl or "-- There are no tables."
 
     @tools.tool(annotations=_READ_ONLY)
-    def check(request: Context, sql: str) -> dict[str, Any]:
+    async def check(request: Context, sql: str) -> dict[str, Any]:
         """Whether a query is allowed exactly as it is written, and if not, how to repair it. Nothing is run."""
-        requester = requester_of(request)
-        with _reporting(report):
-            verdict = requester.guard.check(sql, context=requester.context, caller=requester.name)
-        return {"allowed": verdict.allowed, "feedback": verdict.feedback}
+        return await runner.run(request, lambda requester: _check(requester, sql))
 
 
-def add_query_tool(
-    tools: MCPServer,
-    requester_of: Callable[[Context], Requester],
-    report: Callable[[str], None],
-    turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
-) -> None:
-    """Each query runs within a `turn`, which may make it wait for others."""
-
-    def run(requester: Requester, sql: str) -> dict[str, Any]:
-        assert requester.database
-        with _reporting(report):
-            result = requester.database().run(sql, context=requester.context, caller=requester.name)
-        if result.rows is None:
-            raise ToolError(result.feedback)
-        return _shortened(result)
-
+def add_query_tool(tools: MCPServer, runner: Runner) -> None:
     @tools.tool(annotations=_READ_ONLY)
     async def query(request: Context, sql: str) -> dict[str, Any]:
         """Check one read-only query and run it. `truncated` says that there was more than is shown."""
-        async with turn():
-            return await to_thread.run_sync(run, requester_of(request), sql)
+        return await runner.run(request, lambda requester: _query(requester, sql))
 
 
-@contextmanager
-def _reporting(report: Callable[[str], None]) -> Iterator[None]:
-    """Give the cause of an error to the operator, and none of it to the model."""
-    try:
-        yield
-    except SqlPolicyError as error:
-        report(str(error))
-        raise ToolError("The service is not available. The query is not at fault.") from None
+def _check(requester: Requester, sql: str) -> dict[str, Any]:
+    verdict = requester.guard.check(sql, context=requester.context, caller=requester.name)
+    return {"allowed": verdict.allowed, "feedback": verdict.feedback}
+
+
+def _query(requester: Requester, sql: str) -> dict[str, Any]:
+    assert requester.database
+    result = requester.database().run(sql, context=requester.context, caller=requester.name)
+    if result.rows is None:
+        raise ToolError(result.feedback)
+    return _shortened(result)
 
 
 def _shortened(result: Result) -> dict[str, Any]:
@@ -121,4 +130,4 @@ def _shortened(result: Result) -> dict[str, Any]:
         if size > _MOST_CHARACTERS:
             break
         rows.append(short)
-    return {"columns": result.columns, "rows": rows, "truncated": truncated}
+    return {"columns": [name[:_LONGEST_NAME] for name in result.columns], "rows": rows, "truncated": truncated}

@@ -1,10 +1,13 @@
 """Takes hidden names out of a query's plan, which names the indexes and partitions that the engine chose."""
 
 import re
+from collections.abc import Iterable
 
+from sqlpolicy.analysis.record import AnalyzedStatement
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Index, Relation
+from sqlpolicy.catalog.objects import Index, Relation
 from sqlpolicy.guard.hidden import HiddenNames
+from sqlpolicy.policy.plans import planned_tables
 
 _WORD = re.compile(r"[\w$]+")
 _KEY_OR_WORD = re.compile(r'(?P<key>"[\w ]+": )|[\w$]+')
@@ -12,12 +15,20 @@ _KEY_OR_WORD = re.compile(r'(?P<key>"[\w ]+": )|[\w$]+')
 
 
 class PlanScreen:
-    """Screens the plan of one query. A word that the query itself has stays, as hiding it would confirm a guess."""
+    """Screens the plan of one query.
 
-    def __init__(self, real: Catalog, visible: Catalog, hidden: HiddenNames, sql: str) -> None:
-        self._hidden = hidden
+    A plan repeats the query's strings and aliases, so replacing a name in them would confirm a guess. Therefore only
+    the names that belong to the query's own tables are replaced, and a word that the query itself has stays.
+    """
+
+    def __init__(self, analyzed: AnalyzedStatement, visible: Catalog, sql: str) -> None:
+        real = analyzed.catalog
+        tables = list(planned_tables(analyzed).values())
+        columns = {column.name for table in tables for column in table.columns}
+        self._hidden = HiddenNames(real, visible, among=columns | {table.name for table in tables})
         self._known = set(_WORD.findall(sql.lower()))
-        names = _names_in_plans(real) - _names_in_plans(visible)
+        visible_tables = filter(None, (visible.get(Relation, table.oid) for table in tables))
+        names = _names_in_plans(real, tables) - _names_in_plans(visible, visible_tables)
         self._plain_names = {name for name in names if _WORD.fullmatch(name)}
         self._odd_names = sorted(names - self._plain_names, key=len, reverse=True)
 
@@ -35,11 +46,11 @@ class PlanScreen:
         return "***" if word in self._plain_names or ("_" in word and self._hidden.occur_in(word)) else word
 
 
-def _names_in_plans(catalog: Catalog) -> set[str]:
-    """The names of tables and indexes. MySQL names an index after its first column."""
-    relations = [relation for relation in catalog.all(Relation) if relation.oid >= FIRST_USER_OID]
-    names = {relation.name for relation in relations if relation.kind != "index"}
-    names |= {index.name for index in catalog.all(Index) if index.oid >= FIRST_USER_OID}
-    if catalog.dialect.name in ("mysql", "mariadb"):
-        names |= {column.name for relation in relations for column in relation.columns}
+def _names_in_plans(catalog: Catalog, tables: Iterable[Relation]) -> set[str]:
+    """The names of the tables and of their indexes. MySQL and SQLite also name the columns of an index."""
+    names = set()
+    for table in tables:
+        names |= {table.name, *(index.name for index in catalog.parts(Index, table.oid))}
+        if catalog.dialect.name in ("mysql", "mariadb", "sqlite"):
+            names |= {column.name for column in table.columns}
     return names - {""}

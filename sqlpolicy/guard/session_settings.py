@@ -1,12 +1,13 @@
-"""Finds the PostgreSQL settings that the policy's `context` reads, so that row policies see the request's values."""
+"""PostgreSQL's custom settings: those from which row policies read the context, and the functions that set others."""
 
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from sqlpolicy.analysis.resolver.names import Names, SearchPath
+from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
-from sqlpolicy.catalog.objects import Routine
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Routine
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.sql.postgres import nodes
@@ -99,6 +100,23 @@ class SessionSettings:
                 yield from self._in_query(code.source, path, depth + 1)
             else:
                 yield from _SUPABASE_FUNCTIONS.get((name[0], name[-1]), ())
+
+
+def routines_leaving_state(catalog: Catalog) -> frozenset[int]:
+    """The oids of the routines that the guard allows, and after which a session may differ from a new one.
+
+    A SET clause defines its custom setting for good, and a function that the policy declares may do anything.
+    The guard refuses any other function that changes a setting.
+    """
+    if not catalog.dialect.is_postgres:
+        return frozenset()
+    return frozenset(
+        routine.oid
+        for routine in catalog.all(Routine)
+        if routine.oid >= FIRST_USER_OID
+        and routine.code
+        and (routine.declared or routine.code.replaces or any("." in name for name in routine.code.settings))
+    )
 
 
 def _string(expression: Node) -> str:

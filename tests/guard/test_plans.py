@@ -112,6 +112,29 @@ def test_no_plan_shows_the_servers_own_row_security(repo, query):
     assert guard.check(query).allowed and not guard.check(f"EXPLAIN {query}").allowed
 
 
+@pytest.mark.parametrize("dialect", ["postgres", "duckdb"])
+def test_no_plan_shows_how_a_column_is_generated_from_a_hidden_one(repo, dialect):
+    schema = """CREATE TABLE users (
+        id int, ssn text, last4 text GENERATED ALWAYS AS (right(ssn, 4)) VIRTUAL,
+        next int GENERATED ALWAYS AS (id + 1) VIRTUAL
+    )"""
+    roles = "roles: {app: {grants: {users: {select: [id, last4, next]}}}}"
+    guard = Guard(repo.policy(f"dialect: {dialect}\nguard: {{allow: [explain]}}\n{roles}", schema), "app")
+    assert guard.check("SELECT id FROM users WHERE last4 = '1'").allowed
+    assert "without EXPLAIN" in guard.check("EXPLAIN SELECT id FROM users WHERE last4 = '1'").feedback
+    assert guard.check("EXPLAIN SELECT id FROM users WHERE next = 1").allowed
+
+
+@pytest.mark.parametrize("function", ["in_the_schema", "not_in_the_schema"])
+def test_no_plan_shows_the_body_of_a_declared_function(repo, function):
+    schema = (
+        f"{SCHEMA} CREATE FUNCTION in_the_schema() RETURNS text STABLE LANGUAGE sql AS 'SELECT max(ssn) FROM users';"
+    )
+    guard = Guard(repo.policy(f"functions: [{function}]\nguard: {{allow: [explain]}}{ROLES}", schema), "plain")
+    assert guard.check(f"SELECT {function}()").allowed
+    assert "without EXPLAIN" in guard.check(f"EXPLAIN SELECT {function}()").feedback
+
+
 def test_lifting_commands_allows_any_plan_in_check_and_none_on_a_database(repo):
     assert guard_of(repo, "commands").check("EXPLAIN VERBOSE TABLE vetted").allowed
     assert not guard_of(repo, "commands").confine("EXPLAIN TABLE orders", context=CONTEXT).allowed
@@ -135,6 +158,24 @@ def test_postgres_gives_the_plan_without_the_name_of_a_hidden_index(repo, server
         plan = plan_on(repo, "postgres", address)
         assert "***" in plan and "(cost=" in plan
         assert '"Index Name": "***"' in plan_on(repo, "postgres", address, "EXPLAIN (FORMAT json)")
+
+
+def test_a_plan_does_not_confirm_a_guess_at_a_name_elsewhere(repo, server):
+    with server.database() as admin:
+        admin.execute(SCHEMA)
+        address = f"postgresql://postgres@/{admin.info.dbname}?host={server.folder}"
+        database = GuardedDatabase(guard_of(repo, "explain", role="plain"), address)
+        guesses = "'sta' || 'ff', 'stu' || 'ff', 'tenant' || '_id', 'by_id' || '_and_ssn'"
+        plan = database.run(f"EXPLAIN SELECT id FROM products WHERE name IN ({guesses})").rows
+        assert "{staff,stuff,tenant_id,by_id_and_ssn}" in str(plan)
+
+
+def test_sqlite_does_not_name_the_hidden_column_that_an_index_starts_with(repo):
+    with closing(sqlite3.connect("shop.db")) as connection:
+        connection.executescript(SCHEMA.replace("(id, ssn)", "(ssn, id)"))
+        connection.executemany("INSERT INTO users (id, ssn) VALUES (?, 'x')", [(number,) for number in range(100)])
+        connection.executescript("ANALYZE")
+    assert "ANY(***)" in plan_on(repo, "sqlite", "shop.db", "EXPLAIN QUERY PLAN")
 
 
 def test_mariadb_does_so_too(repo, mariadb):

@@ -143,6 +143,32 @@ def test_the_command_takes_embeddings_from_an_endpoint(repo, monkeypatch):
     assert {(request["model"], request["authorization"]) for request in endpoint.requests} == {("m", None)}
 
 
+def test_a_schema_is_embedded_again_only_if_it_or_the_model_has_changed(repo, monkeypatch, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    is_replaced = False
+
+    def answer(request):
+        vectors = [vector[::-1] if is_replaced else vector for vector in embed(request["input"])]
+        return HttpReply(200, {"data": [{"embedding": vector} for vector in vectors]})
+
+    def embeds_the_schema(*options):
+        endpoint.requests.clear()
+        run = repo.run("schema", "--role", "app", "--question", "vocalists", "--tables", "1", *model, *options)
+        assert run.out.startswith("CREATE TABLE singers")
+        return "singers: id" in str(endpoint.requests)
+
+    repo.policy(ROLES, SCHEMA)
+    with scripted(answer) as endpoint:
+        model = ["--embeddings", "m", "--embeddings-endpoint", endpoint.url]
+        assert embeds_the_schema("--no-cache") and list(cache.iterdir()) == []
+        assert [embeds_the_schema(), embeds_the_schema(), embeds_the_schema("--no-cache")] == [True, False, True]
+        is_replaced = True
+        assert [embeds_the_schema(), embeds_the_schema()] == [True, False]
+        repo.policy(ROLES, SCHEMA.replace("stage_name", "alias"))
+        assert embeds_the_schema()
+
+
 def test_a_local_model_needs_its_extra(repo, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert (

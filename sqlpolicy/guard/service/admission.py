@@ -1,12 +1,11 @@
-"""Bounds the work in progress: the requests that are accepted, and the queries that run at once."""
+"""Decides which requests are accepted, and bounds the number of those in progress."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import Callable
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.mcpserver import Context
-from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -14,33 +13,41 @@ from sqlpolicy.guard.mcp_server import Requester
 from sqlpolicy.guard.service.requesters import ForbiddenError, Requesters
 
 BODY_SECONDS = 10
-TURN_SECONDS = 30
 _REQUESTER = "sqlpolicy.requester"
 
 
 class Admission:
-    """Middleware that gives a request with a valid token its requester, and a place among those in progress."""
+    """Middleware that gives a request with a valid token its requester, and a place among those in progress.
+
+    A caller gets a place only while it has fewer than are free. So one caller can have half of them, and however many
+    requests a few callers send, they leave places for the others.
+    """
 
     def __init__(self, app: ASGIApp, requesters: Requesters, places: int, report: Callable[[str], None]) -> None:
         self._app = app
         self._requesters = requesters
         self._free_places = places
+        self._places_by_caller = Counter[str]()
         self._report = report
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         user = scope.get("user")
         if not isinstance(user, AuthenticatedUser):  # The SDK answers 401, without reading the body.
             await self._app(scope, receive, send)
-        elif not self._free_places:
-            response = _refusal(503, "busy", "The queue is full.")
-            response.headers["Retry-After"] = "1"
-            await response(scope, receive, send)
+            return
+        caller = user.access_token.client_id
+        if not self._free_places:
+            await _try_later(503, "The queue is full.")(scope, receive, send)
+        elif self._places_by_caller[caller] >= self._free_places:
+            await _try_later(429, "This caller has too many requests in progress.")(scope, receive, send)
         else:
             self._free_places -= 1
+            self._places_by_caller[caller] += 1
             try:
                 await self._serve(user, scope, receive, send)
             finally:
                 self._free_places += 1
+                self._places_by_caller -= Counter([caller])  # This also forgets a caller who has none left.
 
     async def _serve(self, user: AuthenticatedUser, scope: Scope, receive: Receive, send: Send) -> None:
         claims = user.access_token.claims or {}
@@ -82,28 +89,15 @@ def _refusal(status: int, error: str, description: str) -> JSONResponse:
     return JSONResponse({"error": error, "error_description": description}, status)
 
 
+def _try_later(status: int, description: str) -> JSONResponse:
+    response = _refusal(status, "busy", description)
+    response.headers["Retry-After"] = "1"
+    return response
+
+
 def requester_of(context: Context) -> Requester:
     """The requester of the very HTTP request that carried a tool's call."""
     request = context.request_context.request
     assert request is not None
     requester: Requester = request.scope[_REQUESTER]
     return requester
-
-
-class Turns:
-    """Lets a number of queries run at once. The others wait in the order in which they came."""
-
-    def __init__(self, count: int) -> None:
-        self._semaphore = anyio.Semaphore(count)
-
-    @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        try:
-            with anyio.fail_after(TURN_SECONDS):
-                await self._semaphore.acquire()
-        except TimeoutError:
-            raise ToolError("The service is busy, so try again later. The query is not at fault.") from None
-        try:
-            yield
-        finally:
-            self._semaphore.release()

@@ -19,14 +19,16 @@ from starlette.middleware import Middleware
 from sqlpolicy import __version__
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.guard import mcp_server
-from sqlpolicy.guard.service.admission import Admission, Turns, requester_of
+from sqlpolicy.guard.service.admission import Admission, requester_of
 from sqlpolicy.guard.service.requesters import Requesters
 from sqlpolicy.guard.service.tokens import TokenError, Verifier
+from sqlpolicy.guard.service.turns import Turns
 
 PATH = "/mcp"
 MOST_REQUEST_BYTES = 256 * 1024
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-_THREADS_FOR_CHECKS = 8
+_CHECKS_AT_ONCE = 4
+_THREADS_FOR_ADMISSION = 4
 _SHUTDOWN_SECONDS = 30
 
 
@@ -74,9 +76,9 @@ def application(
         auth=_auth_settings(verifier),
         subscriptions=False,  # A subscription would keep its place in the queue for ever.
     )
-    mcp_server.add_checking_tools(tools, requester_of, tables, report)
+    mcp_server.add_checking_tools(tools, mcp_server.Runner(requester_of, report, Turns(_CHECKS_AT_ONCE).take), tables)
     if requesters.runs_queries:
-        mcp_server.add_query_tool(tools, requester_of, report, Turns(capacity.connections).take)
+        mcp_server.add_query_tool(tools, mcp_server.Runner(requester_of, report, Turns(capacity.connections).take))
     app = tools.streamable_http_app(
         streamable_http_path=PATH,
         stateless_http=True,
@@ -150,7 +152,8 @@ def serve(app: Starlette, listener: socket.socket, capacity: Capacity, report: C
     )
 
     async def run() -> None:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = capacity.connections + _THREADS_FOR_CHECKS
+        threads = capacity.connections + _CHECKS_AT_ONCE + _THREADS_FOR_ADMISSION
+        anyio.to_thread.current_default_thread_limiter().total_tokens = threads
         report(f"serving http://{_in_url(host)}:{port}{PATH}")
         await uvicorn.Server(config).serve([listener])
 
@@ -166,6 +169,6 @@ class _ReportHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "psycopg.pool" and record.getMessage().startswith("discarding closed connection"):
-            return  # That is routine: `Pool` closes a connection that has had a setting which the next query lacks.
+            return  # That is routine: `Pool` closes a connection that it cannot make as good as new.
         cause = f" ({record.exc_info[0].__name__})" if record.exc_info and record.exc_info[0] else ""
         self._report(" ".join(record.getMessage().split()) + cause)

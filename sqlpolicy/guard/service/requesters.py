@@ -86,6 +86,9 @@ class Requesters:
             context = guard._context.read({name: value for name, value in given.items() if value not in (None, "")})
         except SqlPolicyError as error:
             raise ForbiddenError(str(error)) from None
+        for name, value in context.items():
+            if isinstance(given[name], bool) and not isinstance(value, bool):  # `true` must not stand for tenant 1.
+                raise ForbiddenError(f"the context's value for :{name} must be a number, and not true or false")
         return Requester(guard, partial(self._database, guard) if self._database else None, context, claims["sub"])
 
     def _named_roles(self, claims: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,10 +1,8 @@
-"""The limits on time. The others are tested through the service."""
+"""Each caller's share of the places, and the limit on a body's time."""
 
 import anyio
-import pytest
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 
 from sqlpolicy import Guard, Policy
@@ -12,26 +10,44 @@ from sqlpolicy.guard.service import admission
 from sqlpolicy.guard.service.requesters import ClaimNames, Requesters
 
 
-def test_a_query_does_not_wait_for_its_turn_for_ever(monkeypatch):
-    async def run():
-        turns = admission.Turns(1)
-        async with turns.take():
-            with monkeypatch.context() as patch, pytest.raises(ToolError, match="busy"):
-                patch.setattr(admission, "TURN_SECONDS", 0.01)
-                async with turns.take():
-                    pass
-        async with turns.take():
-            return "served"
+def admission_to(app, places):
+    policy = Policy.from_sql("CREATE ROLE app")
+    requesters = Requesters(policy, ["app"], ClaimNames("role", {}), lambda roles: Guard(policy, roles), None)
+    return admission.Admission(app, requesters, places, print)
 
-    assert anyio.run(run) == "served"
+
+def request_of(name):
+    user = AuthenticatedUser(AccessToken(token="", client_id=name, scopes=[], claims={"sub": name, "role": "app"}))
+    return {"type": "http", "headers": [], "user": user}
+
+
+def test_a_caller_gets_no_more_places_than_it_leaves_free():
+    app = admission_to(lambda *_: anyio.sleep_forever(), 8)
+    refused = []
+
+    async def request(name):
+        async def send(message):
+            if "status" in message:
+                refused.append((name, message["status"]))
+
+        await app(request_of(name), anyio.sleep_forever, send)
+
+    async def run():
+        async with anyio.create_task_group() as tasks:
+            for name in "aaaaa" + "bbb" + "cc" + "d" + "e":
+                tasks.start_soon(request, name)
+                await anyio.wait_all_tasks_blocked()
+            tasks.cancel_scope.cancel()
+
+    for _ in range(2):
+        refused.clear()
+        anyio.run(run)
+        assert refused == [("a", 429), ("b", 429), ("c", 429), ("e", 503)]
 
 
 def test_a_stalled_request_gets_408_and_gives_up_its_place(monkeypatch):
     monkeypatch.setattr(admission, "BODY_SECONDS", 0.01)
-    policy = Policy.from_sql("CREATE ROLE app")
-    requesters = Requesters(policy, ["app"], ClaimNames("role", {}), lambda roles: Guard(policy, roles), None)
-    app = admission.Admission(RequestBodyLimitMiddleware(None, 100), requesters, 1, print)
-    user = AuthenticatedUser(AccessToken(token="", client_id="a", scopes=[], claims={"sub": "a", "role": "app"}))
+    app = admission_to(RequestBodyLimitMiddleware(None, 100), 1)
     sent = []
 
     async def send(message):
@@ -39,7 +55,7 @@ def test_a_stalled_request_gets_408_and_gives_up_its_place(monkeypatch):
 
     async def run():
         for _ in range(2):
-            await app({"type": "http", "headers": [], "user": user}, anyio.sleep_forever, send)
+            await app(request_of("ann"), anyio.sleep_forever, send)
 
     anyio.run(run)
     assert [message["status"] for message in sent if "status" in message] == [408, 408]

@@ -165,7 +165,7 @@ def test_a_client_is_told_where_to_sign_in(service):
         {"roles": "admin"},
         {"roles": "SELLER", "org": 1},
         {"roles": [["seller"], {}], "org": 1},
-        *({"roles": "seller", "org": value} for value in (None, "", "1 OR true", [1, 2])),
+        *({"roles": "seller", "org": value} for value in (None, "", "1 OR true", [1, 2], True)),
     ],
 )
 def test_a_token_without_a_served_role_or_its_context_gets_403(service, claims):
@@ -195,6 +195,10 @@ def test_a_request_has_a_greatest_size(service):
     assert service.post(seller(1), sql="SELECT 1" + " " * MOST_REQUEST_BYTES).status_code == 413
 
 
+def test_a_result_has_a_greatest_size(service):
+    assert "more than 16,777,216 bytes" in service.post(seller(1), "query", sql="SELECT repeat('x', 17000000)").text
+
+
 def test_the_requests_beyond_the_queue_get_503_and_the_others_are_served(service, own_server):
     excess = 3
     count = CONNECTIONS + QUEUE + excess
@@ -202,7 +206,8 @@ def test_the_requests_beyond_the_queue_get_503_and_the_others_are_served(service
         with own_server.connect() as blocker, blocker.transaction():
             blocker.execute("LOCK products")
             calls = [
-                threads.submit(service.post, token(**VISITOR), "query", sql="TABLE products") for _ in range(count)
+                threads.submit(service.post, token(sub=f"user{number}", **VISITOR), "query", sql="TABLE products")
+                for number in range(count)
             ]
             while sum(call.done() for call in calls) < excess or sessions(admin, "state = 'active'") < CONNECTIONS:
                 assert not all(call.done() for call in calls)

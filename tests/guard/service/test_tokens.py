@@ -1,5 +1,6 @@
 import json
 import time
+from contextlib import suppress
 
 import jwt
 import pytest
@@ -7,7 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from sqlpolicy import SqlPolicyError
-from sqlpolicy.guard.service.tokens import TokenError, Verifier, public_keys, shared_secret
+from sqlpolicy.guard.service.token_keys import KeyFile, SharedSecret
+from sqlpolicy.guard.service.tokens import TokenError, Verifier
 from tests.guard.service.serving import AUDIENCE, ISSUER, SECRET, token
 
 PEM = serialization.Encoding.PEM
@@ -29,7 +31,7 @@ def web_key(key, **fields):
 
 def verifier_of(tmp_path, data):
     (tmp_path / "key").write_bytes(data)
-    return Verifier(public_keys(tmp_path / "key"), AUDIENCE, ISSUER)
+    return Verifier(KeyFile(tmp_path / "key", print).keys, AUDIENCE, ISSUER)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def verifier_of(tmp_path, data):
     ],
 )
 def test_what_a_token_must_have(options, reason):
-    verifier = Verifier([shared_secret(SECRET)], AUDIENCE, ISSUER)
+    verifier = Verifier(SharedSecret(SECRET).keys, AUDIENCE, ISSUER)
     assert verifier.claims(token(aud=["other", AUDIENCE], iat=int(time.time()) + 5))["sub"] == "ann"
     with pytest.raises(TokenError, match=reason):
         verifier.claims(token(**options))
@@ -58,7 +60,7 @@ def test_what_a_token_must_have(options, reason):
 @pytest.mark.parametrize("text", ["", "a.b.c", "é.é.é", "\udcff", "W10.W10."])
 def test_a_text_that_is_no_token_is_refused(text):
     with pytest.raises(TokenError, match="malformed"):
-        Verifier([shared_secret(SECRET)], AUDIENCE, ISSUER).claims(text)
+        Verifier(SharedSecret(SECRET).keys, AUDIENCE, ISSUER).claims(text)
 
 
 @pytest.mark.parametrize("algorithm", KEYS)
@@ -69,7 +71,7 @@ def test_a_public_key_decides_the_algorithm(tmp_path, algorithm):
     with pytest.raises(TokenError, match="algorithm"):
         verifier.claims(token())
     with pytest.raises(SqlPolicyError, match="is a key"):
-        shared_secret(public_pem(key).decode())
+        SharedSecret(public_pem(key).decode())
 
 
 def test_a_set_of_keys(tmp_path):
@@ -86,6 +88,30 @@ def test_a_set_of_keys(tmp_path):
     for key, headers in ((old, {"kid": "new"}), (for_encryption, None)):
         with pytest.raises(TokenError, match="signature"):
             verifier.claims(token(key, "ES256", headers))
+
+
+def test_keys_are_rotated_by_changing_their_file(tmp_path, capsys):
+    old, new = (KEYS["ES256"]() for _ in range(2))
+    verifier = verifier_of(tmp_path, public_pem(old))
+
+    def accepted_keys():
+        accepted = []
+        for key in (old, new):
+            with suppress(TokenError):
+                verifier.claims(token(key, "ES256"))
+                accepted.append(key)
+        return accepted
+
+    assert accepted_keys() == [old]
+    (tmp_path / "key").write_bytes(public_pem(old) + public_pem(new))
+    assert accepted_keys() == [old, new]
+    (tmp_path / "key").write_bytes(public_pem(new)[:60])
+    assert accepted_keys() == [old, new]
+    (tmp_path / "key").unlink()
+    assert accepted_keys() == [old, new]
+    (tmp_path / "key").write_bytes(public_pem(new))
+    assert accepted_keys() == [new]
+    assert capsys.readouterr().out.count("the earlier keys stay in use") == 2
 
 
 def test_a_file_without_a_usable_public_key_is_an_error(tmp_path):

@@ -4,9 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from sqlpolicy import SqlPolicyError
-from sqlpolicy.guard import pool as pool_module
-from sqlpolicy.guard.pool import Pool
+from sqlpolicy import Guard, SqlPolicyError
+from sqlpolicy.guard.drivers import pool as pool_module
+from sqlpolicy.guard.drivers.base import Bounds, Request
+from sqlpolicy.guard.drivers.pool import Pool
+from sqlpolicy.guard.service.shared_database import SharedDatabase
 
 STATE = """
     SELECT current_user::text, current_setting('work_mem'), (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'),
@@ -18,11 +20,13 @@ STATE = """
 @pytest.fixture
 def lend(server):
     with server.database() as admin, closing(Pool(1)) as pool:
+        address = f"postgresql://postgres@/{admin.info.dbname}?host={server.folder}"
 
         def connected(*settings):
-            return pool.connected(f"postgresql://postgres@/{admin.info.dbname}?host={server.folder}", settings)
+            return pool.connected(address, Request(dict.fromkeys(settings, "")))
 
         connected.admin = admin
+        connected.guarded = lambda guard: SharedDatabase(guard, address, Bounds(), pool, None)
         yield connected
 
 
@@ -50,6 +54,32 @@ def test_a_setting_that_an_earlier_query_had_is_null_and_not_empty(lend):
             assert connection.execute("SELECT current_setting('app.tenant', true)").fetchone() == (None,)
 
 
+FUNCTIONS = """
+CREATE FUNCTION with_clause() RETURNS int LANGUAGE sql SET app.mark = 'x' AS 'SELECT 1';
+CREATE FUNCTION outer_one() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'SELECT with_clause()';
+CREATE FUNCTION dynamic() RETURNS int LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'SET app.mark = 1'; RETURN 1; END $$;
+CREATE FUNCTION mark() RETURNS text LANGUAGE sql SET search_path = '' AS $$ SELECT current_setting('app.mark', true) $$;
+CREATE FUNCTION process() RETURNS int LANGUAGE sql AS 'SELECT pg_backend_pid()';
+CREATE TABLE secured (id int); ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
+CREATE POLICY marked ON secured USING (with_clause() = 1);
+"""
+NOT_IN_THE_SCHEMA = """
+CREATE FUNCTION unlisted() RETURNS int LANGUAGE sql SET app.mark = 'x' AS 'SELECT 1';
+CREATE ROLE app; GRANT SELECT ON secured TO app; INSERT INTO secured VALUES (1);
+"""
+
+
+def test_a_setting_that_a_function_made_does_not_reach_the_next_query(lend, repo):
+    lend.admin.execute(FUNCTIONS + NOT_IN_THE_SCHEMA)
+    policy = repo.policy("functions: [dynamic, unlisted]\nroles: {app: {grants: {secured: [select]}}}", FUNCTIONS)
+    database = lend.guarded(Guard(policy, "app"))
+    for sql in ("SELECT with_clause()", "SELECT outer_one()", "SELECT dynamic()", "SELECT unlisted()", "TABLE secured"):
+        assert database.run(sql).rows == [(1,)]
+        assert database.run("SELECT mark()").rows == [(None,)], sql
+    first, second = (database.run("SELECT mark(), process()").rows for _ in range(2))
+    assert first and first == second
+
+
 def test_a_connection_that_died_is_replaced(lend):
     with lend() as connection:
         process = connection.info.backend_pid
@@ -71,6 +101,6 @@ def test_there_are_no_more_connections_than_the_size(lend, monkeypatch):
 
 def test_a_wrong_address_is_an_error_at_once_and_without_the_password(server, caplog):
     address = f"postgresql://nobody:hunter22@/postgres?host={server.folder}"
-    with pytest.raises(SqlPolicyError, match="does not exist") as error, Pool(1).connected(address, ()):
+    with pytest.raises(SqlPolicyError, match="does not exist") as error, Pool(1).connected(address, None):
         pass
     assert "hunter22" not in str(error.value) and caplog.records == []

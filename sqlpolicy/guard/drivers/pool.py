@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from sqlpolicy.catalog.live import postgres
 from sqlpolicy.catalog.live.source import driver, failure
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.guard.drivers.base import Request
 
 _WAIT_SECONDS = 10
 """How long a query waits for a server that is down."""
@@ -30,8 +31,8 @@ class Pool:
         """The names of the custom settings that each connection has had."""
 
     @contextmanager
-    def connected(self, address: str, settings: Collection[str] | None) -> Iterator[Any]:
-        """Lend a connection, for a query that sets the custom settings of these names. None says that it reads none.
+    def connected(self, address: str, request: Request | None) -> Iterator[Any]:
+        """Lend a connection for a caller's query. Without a request, it is for one of ours, which reads no setting.
 
         A driver's error that leaves the block becomes a SqlPolicyError without the password.
         """
@@ -41,7 +42,7 @@ class Pool:
         try:
             connection = _borrow(pool)
             try:
-                if self._is_as_new(connection, settings):
+                if self._is_as_new(connection, request.settings if request else None):
                     yield connection
                 else:
                     # The pool counts it as lent until it is returned, so the new one does not exceed the size.
@@ -51,6 +52,8 @@ class Pool:
             finally:
                 with suppress(psycopg.Error):
                     connection.rollback()
+                if request and request.may_leave_state:
+                    connection.close()
                 pool.putconn(connection)
         except psycopg.Error as error:
             raise failure(error, address, parameters.get("password")) from None
