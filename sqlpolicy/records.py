@@ -1,4 +1,4 @@
-"""The base class of the small objects that every check makes by the dozen, such as needs and the nodes of a query."""
+"""The base classes of small objects, such as needs and the nodes of a query. They are quick to define and to make."""
 
 from dataclasses import make_dataclass
 from functools import cache
@@ -28,6 +28,14 @@ class Record(Struct):
     Options go in the class statement, as in `class Output(Record, eq=False)`, and a default factory is given with
     `msgspec.field`. `dataclasses.replace` and `dataclasses.fields` work on a record, as type checkers expect.
     """
+
+    if not TYPE_CHECKING:
+        __dataclass_fields__ = _DataclassAttribute()
+        __dataclass_params__ = _DataclassAttribute()
+
+
+class FrozenRecord(Struct, frozen=True):
+    """A `Record` that is immutable and hashable. For type checkers, a subclass must say `frozen=True` again."""
 
     if not TYPE_CHECKING:
         __dataclass_fields__ = _DataclassAttribute()

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +18,7 @@ from sqlpolicy.errors import PolicyError
 from sqlpolicy.pasted import pasting_hint
 from sqlpolicy.positions import Lines, Place
 from sqlpolicy.problems import Problem, RefusedError
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.sql.statement import Statement, encode
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.wording import did_you_mean
@@ -29,8 +30,7 @@ _LONGEST_VARIABLE = 100
 _VARIABLE = re.compile(rb"\$?\{([A-Za-z_][\w.:-]*)\}")
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
+class Gap(FrozenRecord, frozen=True):
     """A statement of the schema whose effect could not be followed."""
 
     path: str

@@ -240,25 +240,20 @@ class ObjectBuilder:
         acl: str | None,
     ) -> Routine:
         signature, parameters = self.arguments(types, names)
-        # A server has thousands, and this is faster than the constructor. A field that is not set here keeps the
-        # default that its class has.
-        values = {
-            "oid": self.new_oid(),
-            "name": name,
-            "parent": self.schemas[schema],
-            "acl": DEFAULT_ACLS["function"] if acl is None else self.acl("function", acl),
-            "kind": _ROUTINE_KINDS[kind],
-            "parameters": parameters,
-            "signature": signature,
-            "optional": optional,
-            "variadic": variadic > 0,
-            "returns": self.types.get(returns) or self.type(returns),
-            "outputs": self.fields(outputs) if outputs else (),
-            "builtin": name,
-        }
-        routine = object.__new__(Routine)
-        object.__setattr__(routine, "__dict__", values)
-        return routine
+        return Routine(
+            oid=self.new_oid(),
+            name=name,
+            parent=self.schemas[schema],
+            acl=DEFAULT_ACLS["function"] if acl is None else self.acl("function", acl),
+            kind=_ROUTINE_KINDS[kind],
+            parameters=parameters,
+            signature=signature,
+            optional=optional,
+            variadic=variadic > 0,
+            returns=self.types.get(returns) or self.type(returns),
+            outputs=self.fields(outputs) if outputs else (),
+            builtin=name,
+        )
 
     def relation(
         self,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 from sqlpolicy.catalog.acl import DEFAULT_ACLS, NO_GRANTS, Acl
 from sqlpolicy.catalog.types import Fields, Type
 from sqlpolicy.positions import Place
+from sqlpolicy.records import FrozenRecord
 
 if TYPE_CHECKING:
     from sqlpolicy.catalog.needs import Analysis
@@ -30,8 +31,22 @@ if TYPE_CHECKING:
     def catalog_record(cls: type[_T]) -> type[_T]: ...
 
 else:
-    # Only the type checker keeps these classes frozen. At run time that would slow start-up and each schema's replay.
-    catalog_record = dataclass(eq=False, repr=False, kw_only=True)
+
+    def catalog_record(cls):
+        """Make a dataclass whose instances store only the fields that they are given. The class has the defaults.
+
+        A large schema has many objects, and most of their fields keep the default. Only the type checker verifies the
+        constructor's arguments and keeps the objects frozen: doing so at run time would slow each schema's replay.
+        """
+        dataclass(cls, init=False, eq=False, repr=False, kw_only=True)
+        cls.__init__ = _store_fields
+        for name, declared in cls.__dataclass_fields__.items():
+            if callable(declared.default_factory):
+                setattr(cls, name, declared.default_factory())
+        return cls
+
+    def _store_fields(self, **fields):
+        self.__dict__ = fields
 
 
 @catalog_record
@@ -158,7 +173,7 @@ class DataType(Object):
     def noun(self) -> str:
         return "type"
 
-    @property
+    @cached_property
     def type(self) -> Type:
         return Type(self.name) if self.parent == SYSTEM_SCHEMA and self.oid < FIRST_USER_OID else Type("", self.oid)
 
@@ -207,8 +222,7 @@ SYSTEM_COLUMNS = tuple(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(FrozenRecord, frozen=True):
     """A view's query, resolved when it was created."""
 
     analysis: Analysis
@@ -229,8 +243,7 @@ class View:
     """The byte offset of `text` among the positions in `analysis`."""
 
 
-@dataclass(frozen=True, slots=True)
-class UpdatableView:
+class UpdatableView(FrozenRecord, frozen=True):
     """How writes pass through a view to the relation `base`."""
 
     base: int
@@ -330,7 +343,7 @@ class Relation(Object):
         if self.view:
             yield from self.view.analysis.references()
         for column in self.columns:
-            if column.type:
+            if column.type and column.type.oid:
                 yield column.type.oid
             if column.default:
                 yield from column.default.references()

@@ -5,7 +5,7 @@ They are not kept in a catalog, so that patterns, exports and suggestions see on
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from sqlpolicy.catalog.acl import PUBLIC, Acl, Grant
 from sqlpolicy.catalog.objects import DATABASE_OWNER, SYSTEM_SCHEMA, Column, Relation
@@ -31,7 +31,7 @@ def system_table(dialect: Dialect, name: Name) -> Relation | None:
 @cache
 def information_schema() -> Mapping[str, Relation]:
     """Return the tables of MySQL's information_schema by their names in lower case."""
-    lines = files(__package__).joinpath("data/information_schema.txt").read_text("utf-8").splitlines()
+    lines = (Path(__file__).parent / "data/information_schema.txt").read_text("utf-8").splitlines()
     rows = (line.split() for line in lines if not line.startswith("#"))
     return _readable_tables({table: columns for table, *columns in rows})
 

@@ -12,7 +12,7 @@ from sqlpolicy.guard.drivers.base import MAX_BYTES
 from sqlpolicy.guard.embeddings import Embedder
 from sqlpolicy.guard.guard import TABLES, Guard, read_only_policy
 from sqlpolicy.policy.policy import Policy
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.rows.context_values import given_context
 
 if TYPE_CHECKING:

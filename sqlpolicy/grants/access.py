@@ -31,6 +31,7 @@ _PRIVILEGE_ORDER = (
     "EXECUTE",
     OWN,
 )
+_RANKS = {privilege: position for position, privilege in enumerate(_PRIVILEGE_ORDER)}
 _ROLES_SHOWN_AS_PRIVILEGES = ("pg_read_all_data", "pg_write_all_data", "pg_maintain", "pg_database_owner")
 """The predefined roles whose whole effect shows in other privileges."""
 
@@ -112,7 +113,7 @@ def in_order(access: Mapping[Permission, Coverage]) -> list[tuple[Securable, str
 
 def rank(privilege: str) -> int:
     """Return the position of a privilege in the order in which privileges are listed."""
-    return _PRIVILEGE_ORDER.index(privilege) if privilege in _PRIVILEGE_ORDER else len(_PRIVILEGE_ORDER)
+    return _RANKS.get(privilege, len(_RANKS))
 
 
 class Inventory:
@@ -139,6 +140,7 @@ class Inventory:
             if role.oid < FIRST_USER_OID and role.name.startswith("pg_") and role.name not in _ROLES_SHOWN_AS_PRIVILEGES
         }
         self._privileges = _privileges_by_kind(catalog)
+        self._spellings: dict[Securable, str] = {}
         self._full_coverage: dict[Securable, Coverage] = {}
         for securable, db_object in self.objects.items():
             if securable.kind == "table" and isinstance(db_object, Relation):
@@ -225,13 +227,19 @@ class Inventory:
 
     def columns(self, securable: Securable, names: Iterable[str]) -> list[str]:
         """Sort column names into the table's order. Names that the table lacks come last."""
-        db_object = self.objects.get(securable)
-        known = db_object.by_name if isinstance(db_object, Relation) else {}
         wanted = frozenset(names)
-        return [name for name in known if name in wanted] + sorted(wanted.difference(known))
+        db_object = self.objects.get(securable)
+        known = db_object.by_name if wanted and isinstance(db_object, Relation) else {}
+        ordered = [name for name in known if name in wanted]
+        return ordered if len(ordered) == len(wanted) else ordered + sorted(wanted.difference(known))
 
     def spell(self, securable: Securable) -> str:
         """Return the object's name as SQL spells it, without the default schema."""
+        if securable not in self._spellings:
+            self._spellings[securable] = self._spell(securable)
+        return self._spellings[securable]
+
+    def _spell(self, securable: Securable) -> str:
         dialect = self.catalog.dialect
         name = securable.name
         if securable == THE_DATABASE:

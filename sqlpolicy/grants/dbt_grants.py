@@ -8,7 +8,7 @@ from sqlpolicy.catalog.objects import NO_PARENT, Relation, Role, Schema
 from sqlpolicy.grants.access import Access, securable_for
 from sqlpolicy.grants.actual_grants import ActualGrants
 from sqlpolicy.grants.policy_access import PolicyAccess
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def access_by_dbt(policy_access: PolicyAccess, role: str) -> Access:

@@ -18,7 +18,7 @@ from sqlpolicy.lint.project import Project
 from sqlpolicy.lint.report.markdown import MAX_ROWS, code_span
 from sqlpolicy.policy import reader
 from sqlpolicy.policy.findings import Finding
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.unknown_names import UnknownNameError, skipping_unknown_names
 from sqlpolicy.policy.validation import scalars
 from sqlpolicy.text import display_path

@@ -1,7 +1,7 @@
 """Compares a policy with the actual grants, and words the result, for `sqlpolicy drift`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from itertools import product
 
 from sqlpolicy.analysis.loader import Gap
@@ -18,15 +18,15 @@ from sqlpolicy.grants.rows.limits import COMMANDS, condition_text, on_one_line
 from sqlpolicy.grants.rows.policy_writer import TablePlan
 from sqlpolicy.grants.schema_drift import SchemaDifference
 from sqlpolicy.paths import absolute
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.text import display_path, read_text
 from sqlpolicy.wording import join_words
 
 _MOST_NOTES = 20
 
 
-@dataclass(frozen=True)
-class AbsentRole:
+class AbsentRole(FrozenRecord, frozen=True):
     """A role of the policy that the database lacks. `difference` is `absent`."""
 
     role: str
@@ -34,8 +34,7 @@ class AbsentRole:
     text: str
 
 
-@dataclass(frozen=True)
-class PrivilegeDifference:
+class PrivilegeDifference(FrozenRecord, frozen=True):
     """A privilege on which the database and the policy disagree. `difference` is `extra` or `missing`."""
 
     role: str
@@ -48,8 +47,7 @@ class PrivilegeDifference:
     text: str
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(FrozenRecord, frozen=True):
     gaps: list[Gap]
     differences: Sequence[AbsentRole | PrivilegeDifference | SchemaDifference]
     schema_differences: list[str]
@@ -237,7 +235,9 @@ def _object_differences(enforcer: Enforcer) -> Iterator[str]:
     confined = {table for role in enforcer.names for table in enforcer.policy_access.limits(role).conditions}
     for securable, db_object in enforcer.inventory.objects.items():
         declared = enforcer.policy_access.inventory.objects.get(securable)
-        if declared and securable not in confined and _exposure(db_object) != _exposure(declared):
+        if not declared or declared is db_object or securable in confined:
+            continue
+        if _exposure(db_object) != _exposure(declared):
             yield f"the query or row security of {enforcer.inventory.spell(securable)} is not as in the schema"
 
 

@@ -26,7 +26,7 @@ from sqlpolicy.grants.policy_access import PolicyAccess, default_access, mention
 from sqlpolicy.grants.rows import managed
 from sqlpolicy.grants.rows.withholding import Withholder
 from sqlpolicy.grants.statements import Script, grant_clauses
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.wording import join_words
 
 _ROWS_SCHEMA = Securable("schema", (managed.SCHEMA,))
@@ -80,17 +80,19 @@ class Enforcer:
         """
         inventory = self.inventory
         wanted: Access = {}
-        for (securable, privilege), coverage in self.policy_access.access(name).items():
-            if securable in inventory.predefined_roles:
-                wanted[securable, privilege] = coverage
+        for permission, coverage in self.policy_access.access(name).items():
+            securable, privilege = permission
+            if securable.kind == "role":
+                if securable in inventory.predefined_roles:
+                    wanted[permission] = coverage
             elif self._database_supports(securable, privilege) and securable != _ROWS_SCHEMA:
                 whole = inventory.whole(securable, privilege)
                 if coverage.whole:
-                    wanted[securable, privilege] = whole
+                    wanted[permission] = whole
                 elif coverage.columns <= whole.columns:
-                    wanted[securable, privilege] = coverage
+                    wanted[permission] = coverage
                 elif columns := frozenset(name for name in coverage.columns if inventory.has_column(securable, name)):
-                    wanted[securable, privilege] = Coverage(False, columns)
+                    wanted[permission] = Coverage(False, columns)
         declared = self.policy_access.inventory
         # A policy for a server before PostgreSQL 17 cannot name MAINTAIN, but its `all` is meant to include it.
         if inventory.catalog.version >= 17 > declared.catalog.version:
@@ -159,7 +161,8 @@ class Enforcer:
         """Yield what only one side has: `database` or `policy`, an object, and its columns if only those differ."""
         declared = self.policy_access.inventory
         for side, inventory, other in (("database", self.inventory, declared), ("policy", declared, self.inventory)):
-            for securable in sorted(inventory.objects):
+            objects = inventory.objects.items()
+            for securable in sorted(name for name, db_object in objects if other.objects.get(name) is not db_object):
                 if securable == _ROWS_SCHEMA:
                     continue
                 if isinstance(declared.objects.get(securable), HistoryTable | HistorySchema):

@@ -16,7 +16,7 @@ from sqlpolicy.grants.postgres_plan import PostgresEnforcer
 from sqlpolicy.grants.rows.policy_writer import TablePlan, statements_of
 from sqlpolicy.grants.statements import Script
 from sqlpolicy.policy.listed_tables import with_columns
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def enforcer(policy: PolicyFile, actual: ActualGrants, *, ignore_rows: bool = False) -> Enforcer:

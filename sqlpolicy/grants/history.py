@@ -17,7 +17,7 @@ from sqlpolicy.inputs import Recording, read_unrecorded, recorded
 from sqlpolicy.paths import Glob
 from sqlpolicy.policy import document, reader
 from sqlpolicy.policy.dbt.layout import PROJECT_FILE
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.validation import as_list
 from sqlpolicy.text import display_path, read_text
 

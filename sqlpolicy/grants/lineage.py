@@ -9,7 +9,7 @@ from sqlpolicy.grants.lookup import find_table
 from sqlpolicy.grants.policy_access import PolicyAccess
 from sqlpolicy.policy.labels.graph import LineageGraph, Node
 from sqlpolicy.policy.labels.propagation import Labels, by_object
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 UPSTREAM = "upstream"
 DOWNSTREAM = "downstream"

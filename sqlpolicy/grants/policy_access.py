@@ -10,7 +10,7 @@ from sqlpolicy.grants.access import Access, Coverage, Inventory, Securable, secu
 from sqlpolicy.grants.rows.limits import Limits, limits_of
 from sqlpolicy.policy.declared_roles import DeclaredRoles
 from sqlpolicy.policy.effective_grants import DeclaredRights, effective_grants
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.rows.expressions import PolicyExpression
 
 

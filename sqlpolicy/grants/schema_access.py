@@ -29,7 +29,7 @@ from sqlpolicy.lint.review.memberships import acting_rights
 from sqlpolicy.lint.review.row_security import row_condition
 from sqlpolicy.policy.checker import Caller, Checker
 from sqlpolicy.policy.migrations.supabase_api import API_ROLES
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.roles import ImportedRoles
 
 _PLATFORM_GRANTEES = (*API_ROLES, "service_role")

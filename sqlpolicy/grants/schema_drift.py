@@ -1,16 +1,15 @@
 """Compares a DuckDB file with a policy's schema. DuckDB has no grants, so only its schema can drift."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Object, Relation, Routine
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.wording import join_words
 
 
-@dataclass(frozen=True)
-class SchemaDifference:
+class SchemaDifference(FrozenRecord, frozen=True):
     """An object that differs. `difference` is `extra` or `missing`, as seen from the database, or `changed`."""
 
     difference: str

@@ -1,13 +1,15 @@
 """Finds the files with SQL that a run does not check, so that its last line can say how many there are."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import field
 
 from sqlpolicy.lint import sniffing
 from sqlpolicy.lint.extract.file_kinds import FileKind, kind_of
 from sqlpolicy.lint.project import Project
 from sqlpolicy.lint.selection import Selection
+from sqlpolicy.records import Record
 
 UNREAD_SUFFIXES = frozenset(
     """.bash .c .cc .clj .cljs .cpp .cr .dart .erl .ex .exs .fs .groovy .h .hpp .hs .jl .lua .m .ml .nim .pl .pm .ps1 .r
@@ -16,8 +18,7 @@ UNREAD_SUFFIXES = frozenset(
 """The programming languages that are not read, and whose files are searched for signs of SQL."""
 
 
-@dataclass(slots=True)
-class LeftOut:
+class LeftOut(Record):
     """The files that hold SQL, or seem to, and are not checked. Each is in one list."""
 
     uncovered: list[Path] = field(default_factory=list)
@@ -30,10 +31,9 @@ class LeftOut:
 
 def left_out(project: Project, selection: Selection) -> LeftOut:
     """Classify the files that were found but not selected. Schema files and documents do not count."""
-    passed_over = selection.candidates.difference(job.path for job in selection.jobs)
     unread = {path for path in selection.walker.unwanted if path.suffix.lower() in UNREAD_SUFFIXES}
     result = LeftOut()
-    for path in _with_sql(project, sorted(passed_over | unread)):
+    for path in _with_sql(project, sorted(selection.passed_over() | unread)):
         if path in unread and selection.walker.is_ignored(path):
             continue
         if _is_excluded(project, path):

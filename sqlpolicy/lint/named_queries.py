@@ -12,8 +12,8 @@ from sqlpolicy.lint.extract.document import Document, ExtractedStatement
 from sqlpolicy.lint.extract.script_reader import query_names
 from sqlpolicy.paths import is_sql
 from sqlpolicy.policy.ignoring import Walker
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.language import words_of
-from sqlpolicy.policy.reader import PolicyFile
 from sqlpolicy.text import read_text
 
 _REFERENCE = re.compile(

@@ -16,10 +16,8 @@ from sqlpolicy.lint.selection import Selection
 from sqlpolicy.paths import is_broken_link, is_sql, walk
 from sqlpolicy.policy.file_roles import QueryPath
 from sqlpolicy.policy.ignoring import is_tool_folder
-from sqlpolicy.policy.migrations.tools import flyway
-from sqlpolicy.policy.migrations.undoing import is_down_file
 from sqlpolicy.policy.options import Options
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.text import display_path
 
 FileFinding = tuple[ReportedFinding, Options]
@@ -123,8 +121,7 @@ class _Search:
         """Report the files that a broad pattern matches, but that were left to the schema and are no migrations."""
         file_roles = self.policy.file_roles
         dialect = self.policy.checker.roles.catalog.dialect
-        checked = {job.path for job in self.selection.jobs}
-        for path in sorted(self.selection.candidates - checked):
+        for path in sorted(self.selection.passed_over()):
             if self._is_excluded(path) or not file_roles.is_schema(path):
                 continue
             if not any(mapping.glob.matches(path) for mapping in file_roles.queries):
@@ -140,6 +137,9 @@ class _Search:
                 yield self._finding(path, message, _SCHEMA_HELP, line)
 
     def _undoes_a_migration(self, path: Path) -> bool:
+        from sqlpolicy.policy.migrations.tools import flyway
+        from sqlpolicy.policy.migrations.undoing import is_down_file
+
         return flyway.is_undo_file(path) or is_down_file(path, Path(commonpath([path, self.project.root])))
 
     def _finding(self, path: Path, message: str, help: str, line: int = 1) -> ReportedFinding:
@@ -153,7 +153,8 @@ class _Search:
 
     def _is_covered(self, path: Path) -> bool:
         """Whether the policy wants the file checked, and the run has not taken it up."""
-        if path in self.selection.candidates or not (self.covers_all or self.policy.file_roles.query_paths(path)):
+        is_wanted = self.covers_all or self.policy.file_roles.query_paths(path)
+        if not is_wanted or display_path(path) in self.selection.candidates:
             return False
         return not self._is_excluded(path) and all(path != policy.path for policy in self.project.policies)
 

@@ -91,12 +91,12 @@ def _sql_files(project: Project) -> Iterator[tuple[Path, str]]:
     """Yield the schema's files and the checked files, with those that are not run, such as down migrations."""
     selection = select(project, (), ())
     yield from ((job.path, QUERY) for job in selection.jobs if job.path)
-    unchecked = [path for path in selection.candidates if is_sql(path.name)]
+    unchecked = [path for path in selection.candidates.values() if is_sql(path.name)]
     for policy in project.policies:
         yield from ((path, SCHEMA) for path in policy.files)
         for path in unchecked:
             if policy.file_roles.is_schema(path):
                 yield path, SCHEMA
-    for layout in {project.layouts.containing(path.parent) for path in selection.candidates}:
+    for layout in {project.layouts.containing(path.parent) for path in selection.candidates.values()}:
         if layout:
             yield from ((macro, QUERY) for macro in layout.files("macro", ".sql"))

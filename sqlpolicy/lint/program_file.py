@@ -14,9 +14,9 @@ from sqlpolicy.lint.selection import RoleCheck
 from sqlpolicy.lint.verdicts import VerdictCounter
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.options import Options
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.module import Module
 from sqlpolicy.policy.programs.sources import SourceFile, SourceFiles
-from sqlpolicy.policy.reader import PolicyFile
 from sqlpolicy.policy.violations import violations
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import display_path

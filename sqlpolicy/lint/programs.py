@@ -23,11 +23,11 @@ from sqlpolicy.lint.results import FileResult
 from sqlpolicy.lint.selection import Job, RoleCheck
 from sqlpolicy.policy.file_roles import ReadOptions
 from sqlpolicy.policy.options import Options
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.loading import load_program
 from sqlpolicy.policy.programs.module import Module
 from sqlpolicy.policy.programs.program import Program
 from sqlpolicy.policy.programs.sources import SourceFile
-from sqlpolicy.policy.reader import PolicyFile
 from sqlpolicy.positions import Lines
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import display_path

@@ -1,19 +1,19 @@
 """Finds the policies that apply in a folder."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import field
 
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.paths import absolute, is_litter
-from sqlpolicy.policy import reader
 from sqlpolicy.policy.dbt.layout import Layouts
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
+from sqlpolicy.records import Record
 
 _SUFFIXES = (".yaml", ".yml")
 
 
-@dataclass(slots=True)
-class Project:
+class Project(Record):
     """The policies of a run, the folder that they were found in, and the dbt projects met so far."""
 
     root: Path
@@ -22,6 +22,8 @@ class Project:
 
 
 def load_project(root: Path, paths: list[Path]) -> Project:
+    from sqlpolicy.policy import reader  # A run whose policies are in the cache does not need it.
+
     return Project(root, [reader.from_file(path) for path in paths])
 
 

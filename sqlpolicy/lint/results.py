@@ -1,14 +1,16 @@
 """What a run of the linter gives the reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
+
+from msgspec import field
 
 from sqlpolicy.lint.extract.document import ExtractedStatement
 from sqlpolicy.policy.checker import Caller, Decision
 from sqlpolicy.policy.findings import Finding
 from sqlpolicy.problems import InTrigger
+from sqlpolicy.records import Record
 
 
 class Excerpt(NamedTuple):
@@ -52,8 +54,7 @@ class CheckedStatement(NamedTuple):
     decision: Decision
 
 
-@dataclass(slots=True)
-class FileResult:
+class FileResult(Record):
     """The findings and counts of one file, or of one chunk of a log."""
 
     path: str
@@ -84,8 +85,7 @@ class SchemaCheck(NamedTuple):
     was_reviewed: bool
 
 
-@dataclass(slots=True)
-class Summary:
+class Summary(Record):
     """The totals of a run."""
 
     files: int = 0

@@ -9,7 +9,7 @@ from sqlpolicy.catalog.objects import FIRST_USER_OID, Object, Relation, Role, Ro
 from sqlpolicy.lint.cache.base import NO_CACHE, Cache
 from sqlpolicy.lint.garbage import without_garbage_collection
 from sqlpolicy.lint.not_checked import FileFinding
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.rules import RULES
 
 

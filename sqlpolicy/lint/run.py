@@ -27,7 +27,6 @@ from sqlpolicy.lint.results import FileResult, SchemaCheck, Summary
 from sqlpolicy.lint.reviewing import Review, review_schemas
 from sqlpolicy.lint.selection import STDIN, Job, Selection, select
 from sqlpolicy.paths import absolute
-from sqlpolicy.policy.ineffective_lines import ineffective_lines
 from sqlpolicy.text import display_path
 from sqlpolicy.wording import join_words, with_count
 
@@ -173,7 +172,7 @@ def _scope(project: Project, selection: Selection, request: Request) -> baseline
     files = {job.name for job in selection.jobs}
     searched_files = set(selection.uncovered)
     if not request.paths:
-        searched_files.update(map(display_path, (*selection.candidates, *selection.walker.unwanted)))
+        searched_files.update(selection.candidates, map(display_path, selection.walker.unwanted))
         for policy in project.policies:
             files.update(map(display_path, (policy.path, *policy.files)))
     roles = None
@@ -259,6 +258,8 @@ def uncovered_findings(project: Project, selection: Selection) -> Iterator[FileF
 
 def policy_findings(project: Project) -> Iterator[FileFinding]:
     """Yield a finding for each line of a policy that has no effect, each gap, excess dbt grant and exposed label."""
+    from sqlpolicy.policy.ineffective_lines import ineffective_lines  # Most runs take these findings from the cache.
+
     for policy in project.policies:
         for place, text, help in ineffective_lines(policy):
             rule = rules.INEFFECTIVE_POLICY_LINE

@@ -1,10 +1,11 @@
 """Decides which files are checked, under which policies and as which roles."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import field
 
 from sqlpolicy import inputs
 from sqlpolicy.errors import SqlPolicyError, UnknownRoleError
@@ -14,6 +15,7 @@ from sqlpolicy.lint.project import Project
 from sqlpolicy.paths import absolute, is_sql
 from sqlpolicy.policy.file_roles import SHARED_LOG_SUFFIXES, QueryPath, ReadOptions
 from sqlpolicy.policy.ignoring import Walker
+from sqlpolicy.records import Record
 from sqlpolicy.text import display_path
 from sqlpolicy.wording import join_words
 
@@ -68,8 +70,7 @@ _PolicyMappings = list[tuple[int, QueryPath]]
 """The entries under `queries` that match a file, each with the index of its policy."""
 
 
-@dataclass(slots=True)
-class Selection:
+class Selection(Record):
     """The files to check, the files that no role covers, the number excluded, and what the search passed over."""
 
     jobs: list[Job] = field(default_factory=list)
@@ -77,11 +78,15 @@ class Selection:
     excluded: int = 0
     named: set[Path] = field(default_factory=set)
     """The files and folders on the command line."""
-    candidates: set[Path] = field(default_factory=set)
-    """Every file of a kind that is read, whatever became of it."""
+    candidates: dict[str, Path] = field(default_factory=dict)
+    """Every file of a kind that is read, whatever became of it, by the name that findings show."""
     matched: set[QueryPath] = field(default_factory=set)
     """The paths under `queries` that cover a candidate."""
     walker: Walker = field(default_factory=Walker)
+
+    def passed_over(self) -> set[Path]:
+        """Return the candidates that have no job."""
+        return {self.candidates[name] for name in self.candidates.keys() - {job.name for job in self.jobs}}
 
     def guard_all(self, context: tuple[tuple[str, object], ...]) -> None:
         """Hold every job to the guard's limits."""
@@ -131,12 +136,7 @@ def _add_candidates(
     other_globs = [mapping.glob for policy in project.policies for mapping in policy.file_roles.queries]
     other_globs += [glob for policy in project.policies for glob in policy.options.exclude]
     folders_of_named = {path.parent for path in selection.named}
-    seen_folders = set()
     for folder, paths in found:
-        if folder in seen_folders:
-            paths = [path for path in paths if path not in selection.candidates]
-        seen_folders.add(folder)
-        selection.candidates.update(paths)
         shown_folder = display_path(folder)
         is_inside = not shown_folder.startswith(".")
         selective_globs = [glob for glob in other_globs if glob.tells_files_apart(folder)]
@@ -145,6 +145,9 @@ def _add_candidates(
         checks_by_match: dict[object, tuple[RoleCheck, ...]] = {}
         for path in paths:
             name = f"{shown_folder}/{path.name}" if is_inside else display_path(path)
+            if name in selection.candidates:
+                continue
+            selection.candidates[name] = path
             kind = kind_of(path)
             match = (kind, *(glob.matches(path) for glob in selective_globs)) if selective_globs else kind
             if role_checks := checks_by_match.get(match):

@@ -1,10 +1,12 @@
 """The roles that a policy file declares: their inheritance, and the line that decides each refusal."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain, product
 from operator import attrgetter
 from typing import TYPE_CHECKING
+
+from msgspec import field
 
 from sqlpolicy.analysis.state import Settings
 from sqlpolicy.catalog.acl import TEMPORARY
@@ -31,6 +33,7 @@ from sqlpolicy.policy.unknown_names import raise_or_skip
 from sqlpolicy.policy.validation import as_list
 from sqlpolicy.policy.yaml_text import scalar
 from sqlpolicy.problems import NOWHERE
+from sqlpolicy.records import Record
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.wording import join_words
 
@@ -41,8 +44,7 @@ if TYPE_CHECKING:
 _ROW_PRIVILEGES = ("SELECT", AGGREGATE, "UPDATE", "DELETE")
 
 
-@dataclass(slots=True)
-class DeclaredRole:
+class DeclaredRole(Record):
     """One role as the policy file has it, before inheritance."""
 
     key: YamlString

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import field
 
 from sqlpolicy.catalog.acl import COLUMN_PRIVILEGES, PUBLIC
 from sqlpolicy.catalog.catalog import Catalog
@@ -14,13 +15,13 @@ from sqlpolicy.catalog.needs import AGGREGATE, OWN
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, DataType, Object, Relation, Role
 from sqlpolicy.catalog.rights import ANONYMOUS, Rights, is_member
 from sqlpolicy.policy.entries import Entry
+from sqlpolicy.records import Record
 
 Key = tuple[str, int]
 """A privilege, and the oid of what it is on."""
 
 
-@dataclass(slots=True)
-class EffectiveGrants:
+class EffectiveGrants(Record):
     """The privileges of one declared role, after inheritance and denials."""
 
     defaults: Rights
@@ -111,7 +112,7 @@ def _filling_sequences(catalog: Catalog, table: Relation) -> Iterator[int]:
     """Yield the oids of the sequences that the table owns, or that the defaults of its columns use."""
     yield from (sequence.oid for sequence in catalog.sequences(table.oid))
     for column in table.columns:
-        domain = catalog.get(DataType, column.type.oid) if column.type else None
+        domain = catalog.get(DataType, column.type.oid) if column.type and column.type.oid else None
         default = column.default or (domain and domain.default)
         if default:
             yield from (need.target.oid for need in default.needs if need.target.noun == "sequence")
@@ -176,6 +177,8 @@ class DeclaredRights(Rights):
         grants = self.grants_by_role[0]
         by_default = grants.defaults.held(privileges, target)
         oid = target.oid
+        if not by_default:
+            return [privilege for privilege in privileges if (privilege, oid) in grants.whole]
         return [
             privilege
             for privilege in privileges
@@ -187,7 +190,7 @@ class DeclaredRights(Rights):
         if oid < FIRST_USER_OID or relation.extension or len(self.grants_by_role) != 1:
             return COLUMN_PRIVILEGES
         columns = self.grants_by_role[0].columns
-        return [privilege for privilege in COLUMN_PRIVILEGES if (privilege, oid) in columns]
+        return [privilege for privilege in COLUMN_PRIVILEGES if (privilege, oid) in columns] if columns else ()
 
     def has_column(self, privilege: str, relation: Relation, column: Column) -> bool:
         if relation.owner < 0 and self._is_another_roles(relation):
@@ -205,10 +208,13 @@ class DeclaredRights(Rights):
         return not target.owner == self.role == ANONYMOUS
 
     def granted_columns(self, privilege: str, relation: Relation) -> list[Column]:
-        has_no_defaults = relation.oid >= FIRST_USER_OID and not relation.extension
-        if has_no_defaults and not any((privilege, relation.oid) in grants.columns for grants in self.grants_by_role):
-            return []
-        return [column for column in relation.by_number.values() if self.has_column(privilege, relation, column)]
+        columns = relation.columns + relation.system_columns
+        if relation.oid < FIRST_USER_OID or relation.extension or relation.owner < 0:  # It may have default grants.
+            return [column for column in columns if self.has_column(privilege, relation, column)]
+        numbers: set[int] = set()
+        for grants in self.grants_by_role:
+            numbers.update(grants.columns.get((privilege, relation.oid), ()))
+        return [column for column in columns if column.number in numbers]
 
     def bypasses_row_security(self, relation: Relation) -> bool:
         if self._bypasses_row_policies:

@@ -121,7 +121,7 @@ def _relations_or_schemas(
     privilege: str, relations: list[Relation], schemas: Sequence[Object], *, is_pattern: bool
 ) -> Sequence[Object]:
     """Choose among the relations and schemas of one name. Except with USAGE, a pattern means only tables and views."""
-    sequences = [relation for relation in relations if relation.kind == "sequence"]
+    sequences = (relation for relation in relations if relation.kind == "sequence")
     if privilege == "USAGE":
         return [*sequences, *schemas]
     targets = [relation for relation in relations if relation.kind in TABLE_KINDS]
@@ -147,14 +147,16 @@ def _no_target_error(
 def _whole_object_entries(
     targets: Sequence[Object], privilege_text: YamlString, *, is_pattern: bool
 ) -> Iterator[Entry]:
+    named = privilege_text.upper()
+    place = privilege_text.place
     for target in targets:
         if isinstance(target, Database):
-            yield Entry(TEMPORARY, target, None, privilege_text.place)
-            continue
-        everything = PRIVILEGES["sequence" if target.noun == "sequence" else "table"]
-        privileges = everything if privilege_text == "all" else (privilege_text.upper(),)
-        for privilege in privileges:
-            yield Entry(privilege, target, None, privilege_text.place, is_pattern)
+            yield Entry(TEMPORARY, target, None, place)
+        elif named != "ALL":
+            yield Entry(named, target, None, place, is_pattern)
+        else:
+            for privilege in PRIVILEGES["sequence" if target.noun == "sequence" else "table"]:
+                yield Entry(privilege, target, None, place, is_pattern)
 
 
 def _column_entries(

@@ -1,9 +1,10 @@
 """Which files a policy checks, and as which roles."""
 
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import field
 
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.paths import Glob, without_template_suffix
@@ -11,6 +12,7 @@ from sqlpolicy.policy.document import YamlMapping, YamlString
 from sqlpolicy.policy.templates.scanning import code_spans
 from sqlpolicy.policy.templates.variables import read_variables
 from sqlpolicy.policy.validation import as_list
+from sqlpolicy.records import Record
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.text import read_text
 
@@ -49,8 +51,7 @@ class QueryPath(NamedTuple):
     reading: ReadOptions
 
 
-@dataclass(slots=True)
-class FileRoles:
+class FileRoles(Record):
     """The paths under a policy's `schema` and `queries`."""
 
     schema: list[Glob] = field(default_factory=list)

@@ -14,7 +14,7 @@ from sqlpolicy.policy.document import YamlMapping
 from sqlpolicy.policy.ineffective_grants import IneffectiveLine, ineffective_privileges, lines_without_entries
 from sqlpolicy.policy.migrations.discovery import skips_a_file
 from sqlpolicy.policy.names import Matcher, single_name
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.validation import as_list
 
 

@@ -1,7 +1,6 @@
 """The parts of a policy that steer `lint` or the guard, and change no verdict of `Policy.check`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,11 @@ from sqlpolicy.policy.document import YamlMapping
 from sqlpolicy.policy.names import unknown_name_error
 from sqlpolicy.policy.templates.variables import read_variables
 from sqlpolicy.policy.validation import as_list
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.rules import REVIEW_RULES, RULES, Rule
 
 
-@dataclass(frozen=True, slots=True)
-class DbtOptions:
+class DbtOptions(FrozenRecord, frozen=True):
     """The `dbt` section of a policy."""
 
     variables: Mapping[str, Any]
@@ -22,8 +21,7 @@ class DbtOptions:
     manifest: Path | None
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(FrozenRecord, frozen=True):
     exclude: list[Glob]
     severities: Mapping[str, str]
     allows_suppressions: bool

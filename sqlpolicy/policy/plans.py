@@ -14,7 +14,6 @@ from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.rows.declarations import generated_from_masked
-from sqlpolicy.sql import commands
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import QUERIES
 from sqlpolicy.sql.postgres.statements import PostgresStatement
@@ -39,14 +38,22 @@ class Explain(NamedTuple):
 
 
 def explain_of(statement: Statement) -> Explain | None:
-    if isinstance(statement, PostgresStatement) and statement.tag == "ExplainStmt":
-        tag, query = nodes.untag(statement.node["query"])
-        options = nodes.options(statement.node)
-        while "larg" in query:  # The INTO of a set operation is in its first SELECT.
-            query = query["larg"]
-        is_query = tag in QUERIES and "intoClause" not in query
-        is_plain = is_query and options.keys() <= _POSTGRES_OPTIONS and not nodes.is_on(options.get("analyze", False))
-        return Explain(is_plain, nodes.is_on(options.get("verbose", False)))
+    if not isinstance(statement, PostgresStatement):
+        return _generic_explain(statement)
+    if statement.tag != "ExplainStmt":
+        return None
+    tag, query = nodes.untag(statement.node["query"])
+    options = nodes.options(statement.node)
+    while "larg" in query:  # The INTO of a set operation is in its first SELECT.
+        query = query["larg"]
+    is_query = tag in QUERIES and "intoClause" not in query
+    is_plain = is_query and options.keys() <= _POSTGRES_OPTIONS and not nodes.is_on(options.get("analyze", False))
+    return Explain(is_plain, nodes.is_on(options.get("verbose", False)))
+
+
+def _generic_explain(statement: Statement) -> Explain | None:
+    from sqlpolicy.sql import commands
+
     if isinstance(statement, commands.GenericStatement) and (
         statement.keyword == "explain" or isinstance(statement.command, commands.Explain)
     ):

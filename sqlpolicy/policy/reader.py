@@ -1,17 +1,17 @@
 """Builds a policy from its YAML file, or from SQL."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlpolicy import inputs
 from sqlpolicy.analysis.engines import dialect_named, engine_for
-from sqlpolicy.analysis.loader import AccountStatement, ExternalObject, Gap
+from sqlpolicy.analysis.loader import ExternalObject
 from sqlpolicy.catalog.builtins import VERSIONS
 from sqlpolicy.catalog.catalog import Catalog
-from sqlpolicy.catalog.changes import ChangeLog, Origin
+from sqlpolicy.catalog.changes import ChangeLog
 from sqlpolicy.catalog.objects import NO_PARENT, Object, Relation, Role
 from sqlpolicy.errors import PolicyError, UnreadableError
 from sqlpolicy.paths import Glob, absolute
@@ -27,6 +27,7 @@ from sqlpolicy.policy.migrations.source import Source
 from sqlpolicy.policy.named_columns import add_named_columns
 from sqlpolicy.policy.names import role_name, single_name, unknown_name_error
 from sqlpolicy.policy.options import Options, read_guard_count, read_options
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.replay import Build
 from sqlpolicy.policy.roles import ImportedRoles
 from sqlpolicy.policy.templates.variables import read_variables
@@ -39,33 +40,6 @@ from sqlpolicy.text import display_path, read_text
 if TYPE_CHECKING:
     from sqlpolicy.policy.dbt.models import Models
     from sqlpolicy.policy.labels.annotations import Annotation
-
-
-@dataclass(slots=True)
-class PolicyFile:
-    """All that a policy file says, with the schema that it points at."""
-
-    path: Path
-    checker: Checker
-    file_roles: FileRoles
-    gaps: list[Gap]
-    options: Options
-    empty: Catalog
-    """The catalog that its `files` were run on."""
-    files: dict[Path, Name]
-    """The schema's files in order, each with the search path that it ran with."""
-    document: YamlMapping
-    """The validated YAML, whose values know their lines."""
-    build: Build
-    """The means to replay the schema again, as `export` does to learn its grants."""
-    changes: ChangeLog
-    """Which statements of the schema files changed each object."""
-    account_statements: Sequence[AccountStatement]
-    unread_grants: Sequence[Origin]
-    skipped_access: Sequence[tuple[Origin, str]]
-    """These three are the loader's."""
-    dbt_models: Sequence["Models"] = ()
-    """The models of each dbt project that belongs to the policy. Their relations are in the catalog."""
 
 
 def from_sql(text: str, dialect: Dialect, version: int, search_path: Name | None, database: str | None) -> Checker:

@@ -1,7 +1,7 @@
 """Words the reasons why a statement is refused: each missing privilege once, with the policy line that decides."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
 from sqlpolicy import rules
@@ -12,6 +12,7 @@ from sqlpolicy.pasted import pasting_hint
 from sqlpolicy.policy.checker import Caller, Decision
 from sqlpolicy.policy.roles import Reason, spell_paths
 from sqlpolicy.problems import InTrigger, Problem
+from sqlpolicy.records import Record
 from sqlpolicy.wording import closest, join_words
 
 _MOST_SUGGESTIONS = 20
@@ -36,8 +37,7 @@ _EXPLANATIONS = {
 }
 
 
-@dataclass(slots=True)
-class Violation:
+class Violation(Record):
     """One reason why a statement is refused, in words. It becomes a Finding once its line and column are known."""
 
     rule: rules.Rule

@@ -1,8 +1,11 @@
 """Where engines differ in what a name refers to and what a statement needs. The defaults are PostgreSQL's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec import field
+
+from sqlpolicy.records import FrozenRecord
 
 
 class AliasVisibility(Enum):
@@ -21,8 +24,7 @@ class AliasVisibility(Enum):
     NESTED = "like LAST, but only from inside a subquery or a window"
 
 
-@dataclass(frozen=True, slots=True)
-class Scoping:
+class Scoping(FrozenRecord, frozen=True):
     """The rules by which a dialect looks names up."""
 
     targets: AliasVisibility = AliasVisibility.NEVER
@@ -66,8 +68,7 @@ class Scoping:
     """The prefix and first number of the column names of VALUES. With an empty prefix, the names count as unknown."""
 
 
-@dataclass(frozen=True, slots=True)
-class WriteRules:
+class WriteRules(FrozenRecord, frozen=True):
     """The rules for what a write needs in a dialect."""
 
     fills_all_columns: bool = False
@@ -92,8 +93,7 @@ class WriteRules:
     """If the target of a write has a CTE's name, it is that CTE and not the table of the same name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Library:
+class Library(FrozenRecord, frozen=True):
     """The functions of an engine whose catalog is not typed, by their names in lower case."""
 
     functions: frozenset[str] = frozenset()

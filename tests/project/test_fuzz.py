@@ -46,7 +46,10 @@ def test_scanning_in_windows_gives_the_tokens_of_one_scan(text, size):
     with patch.multiple(tokens, _FIRST_WINDOW_BYTES=size, _MAX_WINDOW_BYTES=size):
         scanned = [token[:3] for token in tokens.tokens(data)]
     try:
-        assert scanned == [(token.token, token.start, token.end) for token in native.scan(data)]
+        whole = native.scan(data)
+        assert scanned == [
+            (kind, token.start, token.end) for kind, token in zip(native.token_kinds(whole), whole, strict=True)
+        ]
     except ParseError:
         assert tokens.BAD in [kind for kind, _, _ in scanned]
 

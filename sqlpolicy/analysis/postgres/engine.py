@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from sqlpolicy.analysis.engine import Engine
 from sqlpolicy.analysis.postgres.kinds import kind_of
-from sqlpolicy.analysis.postgres.loader import PostgresLoader
 from sqlpolicy.analysis.postgres.session import PostgresSession
 from sqlpolicy.analysis.resolver.names import SearchPath
 from sqlpolicy.analysis.state import Settings, State
@@ -20,6 +19,7 @@ from sqlpolicy.sql.tree import Name
 
 if TYPE_CHECKING:
     from sqlpolicy.analysis.body_steps import Body
+    from sqlpolicy.analysis.postgres.loader import PostgresLoader
 
 
 class PostgresEngine(Engine):
@@ -33,6 +33,8 @@ class PostgresEngine(Engine):
         return catalog
 
     def new_loader(self, catalog: Catalog, search_path: Name, *, exact: bool) -> PostgresLoader:
+        from sqlpolicy.analysis.postgres.loader import PostgresLoader
+
         return PostgresLoader(catalog, search_path, exact=exact)
 
     def new_session(

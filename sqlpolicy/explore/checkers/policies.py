@@ -11,6 +11,7 @@ from typing import Any
 from sqlpolicy.explore.plain_tables import ROLE
 from sqlpolicy.policy import reader
 from sqlpolicy.policy.policy import Policy
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def _text(dialect: str, roles: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
@@ -33,7 +34,7 @@ def build_policy(dialect: str, schema: str, roles: Mapping[str, Any], **settings
 
 
 @lru_cache(maxsize=16)
-def _replayed(schema: str, text: str) -> reader.PolicyFile:
+def _replayed(schema: str, text: str) -> PolicyFile:
     with _written(schema, text) as path:
         return reader.from_file(path)
 

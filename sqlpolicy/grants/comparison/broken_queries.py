@@ -13,7 +13,7 @@ from sqlpolicy.lint.results import ReportedFinding
 from sqlpolicy.lint.run import check_jobs
 from sqlpolicy.lint.selection import Job, select
 from sqlpolicy.policy.findings import Finding
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def broken_queries(project: Project, old: PolicyFile, touched: Collection[Path]) -> Iterator[Finding]:

@@ -31,7 +31,7 @@ from sqlpolicy.grants.dbt_grants import access_by_dbt
 from sqlpolicy.grants.policy_access import PolicyAccess, mentioned_builtins
 from sqlpolicy.grants.schema_access import SchemaAccess, can_name, has_no_rows
 from sqlpolicy.policy.migrations.supabase_api import API_ROLES
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 _HARMLESS_LANGUAGES = ("sql", "plpgsql")
 

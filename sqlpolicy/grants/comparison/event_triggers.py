@@ -10,7 +10,7 @@ from sqlpolicy.grants.comparison.counterparts import Version
 from sqlpolicy.grants.comparison.records import Change
 from sqlpolicy.grants.comparison.unfollowed import ANY_ROLE
 from sqlpolicy.grants.indirect import own_objects
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 _DEFINING = frozenset(("grant", "revoke", "create", "alter", "drop", "reassign", "execute", "set_config"))
 _WRITING = frozenset(("insert", "update", "delete", "merge", "truncate", "copy"))

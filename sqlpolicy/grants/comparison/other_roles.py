@@ -7,7 +7,7 @@ from sqlpolicy.catalog.objects import Relation, Role, RowPolicy
 from sqlpolicy.catalog.provided import is_from_platform
 from sqlpolicy.grants.dbt_grants import grants_to_others
 from sqlpolicy.grants.indirect import own_objects
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def other_roles(old: PolicyFile, new: PolicyFile) -> list[str]:

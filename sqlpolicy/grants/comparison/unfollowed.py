@@ -9,7 +9,7 @@ from sqlpolicy.analysis.loader import Gap, Script
 from sqlpolicy.grants.actual_grants import DIALECTS_WITH_GRANTS
 from sqlpolicy.grants.comparison.code_text import words
 from sqlpolicy.grants.comparison.records import Change
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.positions import Lines
 from sqlpolicy.sql import outline
 from sqlpolicy.sql.outline import Kind

@@ -16,7 +16,7 @@ from sqlpolicy.paths import absolute
 from sqlpolicy.policy import reader
 from sqlpolicy.policy.migrations import type_marks
 from sqlpolicy.policy.migrations.discovery import is_source_code
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 _TOLERATED = ("the statement fails", type_marks.MESSAGE)
 """How the gaps start that are errors without `on_error: gap`."""

@@ -12,8 +12,8 @@ from sqlpolicy.grants.discovery.survey import Survey
 from sqlpolicy.lint.checking import Linter
 from sqlpolicy.lint.project import Project
 from sqlpolicy.lint.selection import select
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.language import words_of
-from sqlpolicy.policy.reader import PolicyFile
 from sqlpolicy.policy.templates.text import Hole, flattened
 from sqlpolicy.policy.yaml_text import scalar
 

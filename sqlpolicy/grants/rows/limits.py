@@ -1,12 +1,14 @@
 """A role's conditions and masks, keyed by name rather than oid, and the words in which reports show them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from sqlpolicy.catalog.objects import Relation
 from sqlpolicy.grants.access import Securable, securable_for
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.rows.expressions import PolicyExpression
+from sqlpolicy.records import FrozenRecord
 
 COMMANDS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 """The commands that a row policy can be for."""
@@ -14,8 +16,7 @@ CLAUSES = {"SELECT": (False,), "INSERT": (True,), "UPDATE": (False, True), "DELE
 """For each command, whether each of its conditions is about the new row."""
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(FrozenRecord, frozen=True):
     """What `rows` and `masks` say about one role, after inheritance."""
 
     conditions: dict[Securable, tuple[PolicyExpression, ...]] = field(default_factory=dict)

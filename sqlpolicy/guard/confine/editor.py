@@ -167,7 +167,9 @@ def _token_spans(dialect: Dialect, data: bytes) -> list[tuple[int, int]]:
     if dialect.is_postgres:
         tokens = native.scan(data)
         if b"--" in data or b"/*" in data:
-            tokens = [token for token in tokens if token.token not in COMMENTS]
+            tokens = [
+                token for token, kind in zip(tokens, native.token_kinds(tokens), strict=True) if kind not in COMMENTS
+            ]
         return list(map(_span, tokens))
     from sqlpolicy.sql.generic import lexer
 

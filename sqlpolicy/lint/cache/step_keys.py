@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from sqlpolicy.catalog.objects import Object, Relation
 from sqlpolicy.lint.cache import pickling
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.sources import SourceFile, SourceFiles
-from sqlpolicy.policy.reader import PolicyFile
 
 if TYPE_CHECKING:
     from sqlpolicy.lint.dbt.reading import RenderedFile

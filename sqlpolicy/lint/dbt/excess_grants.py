@@ -13,7 +13,7 @@ from sqlpolicy.lint.extract.document import Suppression
 from sqlpolicy.lint.results import ReportedFinding
 from sqlpolicy.policy.dbt.granting import DbtGrant
 from sqlpolicy.policy.declared_roles import DeclaredRoles
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.positions import Place
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.text import read_text

@@ -23,7 +23,7 @@ from sqlpolicy.policy.dbt.nodes import Kind, Node
 from sqlpolicy.policy.dbt.parsing import PackedSql
 from sqlpolicy.policy.dbt.unknowns import MARKER
 from sqlpolicy.policy.declared_roles import DeclaredRoles
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.problems import Problem
 from sqlpolicy.snippet import Snippet
 from sqlpolicy.sql.tree import Name

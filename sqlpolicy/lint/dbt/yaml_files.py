@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlpolicy.policy.dbt.layout import PROJECT_FILE
 from sqlpolicy.policy.file_roles import QueryPath
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def files_with_sql(policy: PolicyFile) -> Iterator[tuple[Path, list[QueryPath]]]:

@@ -14,7 +14,7 @@ from sqlpolicy.lint.editor.snapshot import Snapshot
 from sqlpolicy.lint.editor.texts import Span, Text
 from sqlpolicy.paths import absolute, is_sql
 from sqlpolicy.policy.document import YamlMapping, YamlString
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.positions import Place
 from sqlpolicy.sql import outline
 from sqlpolicy.sql.dialect import Dialect

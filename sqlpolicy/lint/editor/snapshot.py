@@ -22,8 +22,8 @@ from sqlpolicy.lint.run import uncovered_findings
 from sqlpolicy.lint.selection import Selection, select_file
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.file_roles import SHARED_LOG_SUFFIXES
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.loading import family_of, is_source
-from sqlpolicy.policy.reader import PolicyFile
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """What every reader returns for a file: its statements, grouped into queries, and its suppression comments."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from sqlpolicy import rules
 from sqlpolicy.policy.templates.text import Hole, Pieces
 from sqlpolicy.problems import Problem
+from sqlpolicy.records import Record
 from sqlpolicy.snippet import Snippet
 from sqlpolicy.sql.statement import Statement
 
@@ -15,8 +17,7 @@ REASON_TO_FILL_IN = "TODO: give the reason"
 """What the editor's quick fix writes. It does not count as a reason."""
 
 
-@dataclass(slots=True, eq=False)
-class Suppression:
+class Suppression(Record, eq=False):
     """A comment that starts with `sqlpolicy:`. It is malformed if it lacks rules or a reason."""
 
     at: int
@@ -37,8 +38,7 @@ class Suppression:
         return cls(at, tuple(ignore[1].replace(",", " ").split()), reason if is_given else "")
 
 
-@dataclass(slots=True, eq=False)
-class ExtractedStatement:
+class ExtractedStatement(Record, eq=False):
     """A statement that was taken out of a file."""
 
     statement: Statement
@@ -76,8 +76,7 @@ class ExtractedStatement:
         return cls.refused(Problem(rules.UNANALYZABLE, message, help=help), snippet)
 
 
-@dataclass(slots=True)
-class Document:
+class Document(Record):
     """The SQL of one file."""
 
     queries: list[list[ExtractedStatement]] = field(default_factory=list)

@@ -5,7 +5,6 @@ parses, and the read of `ssn` is found. A stand-in never names a real table or c
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from sqlpolicy.policy.templates.scanning import code_spans
@@ -16,6 +15,7 @@ from sqlpolicy.policy.templates.value_positions import (
     is_value_position,
     string_endings,
 )
+from sqlpolicy.records import Record
 from sqlpolicy.snippet import Snippet
 from sqlpolicy.sql.dialect import Dialect
 
@@ -51,8 +51,7 @@ ErrorFinder = Callable[[bytes], int | None]
 """Parses SQL, and returns the offset of its first syntax error, or None if it has none."""
 
 
-@dataclass(slots=True)
-class _Slot:
+class _Slot(Record):
     """One hole of a statement, with the stand-ins to try in it."""
 
     hole: Hole

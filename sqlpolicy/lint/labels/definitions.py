@@ -15,7 +15,7 @@ from sqlpolicy.lint.results import ReportedFinding
 from sqlpolicy.lint.review.suppressions import Suppressions
 from sqlpolicy.policy.declared_roles import DeclaredRoles
 from sqlpolicy.policy.labels.exposures import LabelExposure, label_exposures
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.roles import spell_paths
 from sqlpolicy.positions import Place
 from sqlpolicy.snippet import Snippet

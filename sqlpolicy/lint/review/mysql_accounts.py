@@ -17,7 +17,7 @@ from sqlpolicy.lint.review.exposures import ROLE, Exposure
 from sqlpolicy.lint.review.subjects import without_grants
 from sqlpolicy.policy.declared_roles import DeclaredRoles
 from sqlpolicy.policy.document import Location
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.sql import commands
 from sqlpolicy.sql.commands import Account
 from sqlpolicy.wording import join_words

@@ -20,7 +20,7 @@ from sqlpolicy.lint.review.routines import unsafe_routines
 from sqlpolicy.lint.review.schema import ReviewedSchema
 from sqlpolicy.lint.review.suppressions import Suppressions, UsedSuppressions
 from sqlpolicy.lint.review.wide_policies import wide_policies
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 
 
 def review(policies: Sequence[PolicyFile]) -> tuple[list[FileFinding], int]:

@@ -26,7 +26,7 @@ from sqlpolicy.lint.review.exposures import ROLE
 from sqlpolicy.lint.review.reach import acts_as_owner
 from sqlpolicy.lint.review.subjects import Subject, subjects
 from sqlpolicy.policy.declared_roles import DeclaredRoles
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.rows.declarations import Conditions, may_use
 
 

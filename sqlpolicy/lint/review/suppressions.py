@@ -11,7 +11,7 @@ from sqlpolicy.catalog.changes import Origin
 from sqlpolicy.lint import collector
 from sqlpolicy.lint.extract.document import Suppression
 from sqlpolicy.lint.results import ReportedFinding
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.positions import Lines
 from sqlpolicy.sql import outline
 from sqlpolicy.sql.dialect import Dialect

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from sqlpolicy.policy.dbt.yaml_files import as_mapping
+from sqlpolicy.policy.dbt.yaml_values import as_mapping
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.tree import Name
 

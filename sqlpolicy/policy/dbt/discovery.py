@@ -10,7 +10,8 @@ from typing import Any
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.policy.dbt.layout import Layout
 from sqlpolicy.policy.dbt.nodes import DeclaredColumn, Kind, Node, Place
-from sqlpolicy.policy.dbt.yaml_files import PlacedText, as_list, as_mapping, mappings_in, read_yaml
+from sqlpolicy.policy.dbt.yaml_files import PlacedText, read_yaml
+from sqlpolicy.policy.dbt.yaml_values import as_list, as_mapping, mappings_in
 from sqlpolicy.text import read_text
 
 _SUFFIXES = {Kind.MODEL: (".sql", ".py"), Kind.SEED: (".csv",)}

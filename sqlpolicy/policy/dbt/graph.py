@@ -9,7 +9,7 @@ from sqlpolicy.policy.dbt.layout import Layout
 from sqlpolicy.policy.dbt.lazy_mapping import LazyMapping
 from sqlpolicy.policy.dbt.nodes import Kind, Node
 from sqlpolicy.policy.dbt.traced import deeply_plain
-from sqlpolicy.policy.dbt.yaml_files import mappings_in
+from sqlpolicy.policy.dbt.yaml_values import mappings_in
 
 if TYPE_CHECKING:
     from sqlpolicy.policy.dbt.project import DbtProject

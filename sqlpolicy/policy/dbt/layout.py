@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sqlpolicy import inputs
 from sqlpolicy.errors import UnreadableError
 from sqlpolicy.paths import absolute, walk
-from sqlpolicy.policy.dbt.yaml_files import as_list, as_mapping, mappings_in
-from sqlpolicy.policy.dbt.yaml_files import read_yaml as read_yaml
+from sqlpolicy.policy.dbt.yaml_values import as_list, as_mapping, mappings_in
 from sqlpolicy.text import display_path, read_text
 
 if TYPE_CHECKING:
@@ -99,14 +98,20 @@ class Layout:
 
     def _local_packages(self) -> Iterator[Path]:
         for file in filter(inputs.is_file, (self.root / name for name in _PACKAGE_FILES)):
-            for package in mappings_in(read_yaml(file).get("packages")):
+            for package in mappings_in(_read_yaml(file).get("packages")):
                 if isinstance(package.get("local"), str):
                     yield absolute(self.root / package["local"])
 
 
+def _read_yaml(path: Path) -> dict[Any, Any]:
+    from sqlpolicy.policy.dbt.yaml_files import read_yaml  # A cached run without dbt does not import PyYAML.
+
+    return read_yaml(path)
+
+
 def _read_project(folder: Path) -> Layout:
     """Settings such as hooks stand under the project's name, so without one they would be lost in silence."""
-    settings = read_yaml(folder / PROJECT_FILE)
+    settings = _read_yaml(folder / PROJECT_FILE)
     scopes = (scope for key in ("models", "seeds", "snapshots") for scope in as_mapping(settings.get(key)).items())
     has_scopes = any(isinstance(value, dict) and not str(key).startswith("+") for key, value in scopes)
     if has_scopes and not settings.get("name"):

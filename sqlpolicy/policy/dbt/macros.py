@@ -14,7 +14,7 @@ from sqlpolicy.policy.dbt.layout import Layout
 from sqlpolicy.policy.dbt.sandbox import Sandbox
 from sqlpolicy.policy.dbt.stand_ins.definition import StandIn, Tools
 from sqlpolicy.policy.dbt.unknowns import has_marker
-from sqlpolicy.policy.dbt.yaml_files import as_list, mappings_in
+from sqlpolicy.policy.dbt.yaml_values import as_list, mappings_in
 from sqlpolicy.policy.templates.sandbox import RenderError
 from sqlpolicy.text import display_path, read_text
 

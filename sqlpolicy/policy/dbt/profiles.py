@@ -8,7 +8,8 @@ from jinja2 import TemplateError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from sqlpolicy import inputs
-from sqlpolicy.policy.dbt.layout import Layout, read_yaml
+from sqlpolicy.policy.dbt.layout import Layout
+from sqlpolicy.policy.dbt.yaml_files import read_yaml
 
 PROFILES_FILE = "profiles.yml"
 _FOLDERS = (".", "profiles", "profile", ".dbt", "config")

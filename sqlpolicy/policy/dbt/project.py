@@ -19,7 +19,7 @@ from sqlpolicy.policy.dbt.sandbox import parse_scalar
 from sqlpolicy.policy.dbt.scenarios import Scenario
 from sqlpolicy.policy.dbt.traced import deeply_plain
 from sqlpolicy.policy.dbt.unknowns import Source, Unknowns, UnknownText
-from sqlpolicy.policy.dbt.yaml_files import as_mapping
+from sqlpolicy.policy.dbt.yaml_values import as_mapping
 from sqlpolicy.policy.options import DbtOptions
 from sqlpolicy.sql.dialect import Dialect
 

@@ -21,7 +21,7 @@ from sqlpolicy.policy.dbt.relations import Relation, name_of
 from sqlpolicy.policy.dbt.sandbox import offset_in
 from sqlpolicy.policy.dbt.scenarios import Result, Scenario, explore
 from sqlpolicy.policy.dbt.unknowns import Unknowns
-from sqlpolicy.policy.dbt.yaml_files import as_list
+from sqlpolicy.policy.dbt.yaml_values import as_list
 from sqlpolicy.policy.templates.sandbox import RenderError
 from sqlpolicy.policy.templates.scanning import code_spans
 from sqlpolicy.problems import Problem

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlpolicy.policy.dbt.layout import Layout
 from sqlpolicy.policy.dbt.nodes import Kind, Node
-from sqlpolicy.policy.dbt.yaml_files import as_list, as_mapping
+from sqlpolicy.policy.dbt.yaml_values import as_list, as_mapping
 
 Scope = dict[str, Any]
 """The settings that one place gives."""

@@ -10,7 +10,7 @@ from sqlpolicy.policy.dbt.sandbox import parse_scalar
 from sqlpolicy.policy.dbt.scenarios import Assumed, Input, Scenario
 from sqlpolicy.policy.dbt.traced import PIN_IT, Flag, Origin, Unknown, deeply_plain, trace, variable
 from sqlpolicy.policy.dbt.unknowns import Source, UnknownText
-from sqlpolicy.policy.dbt.yaml_files import as_mapping
+from sqlpolicy.policy.dbt.yaml_values import as_mapping
 from sqlpolicy.policy.options import DbtOptions
 from sqlpolicy.sql.dialect import Dialect
 

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from sqlpolicy.errors import UnreadableError
+from sqlpolicy.policy.dbt.yaml_values import as_mapping
 from sqlpolicy.policy.yaml_events import LOADER
 from sqlpolicy.text import display_path, read_text
 
@@ -64,20 +65,3 @@ def _excess(text: str) -> str:
         if count > _MAX_VALUES:
             return f"expands to more than {_MAX_VALUES:,} values"
     return ""
-
-
-def as_mapping(value: Any) -> dict[Any, Any]:
-    """Return a mapping as it is, and an empty one for anything of another shape."""
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    """Return the elements of a setting that may be a list, one value or nothing."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def mappings_in(value: Any) -> list[dict[Any, Any]]:
-    """Return the mappings in a list. Anything of another shape is skipped."""
-    return [element for element in value if isinstance(element, dict)] if isinstance(value, list) else []

@@ -8,7 +8,7 @@ from sqlpolicy.policy.dbt import settings
 from sqlpolicy.policy.dbt.discovery import fqn_of, place_of
 from sqlpolicy.policy.dbt.layout import PROJECT_FILE, Layout
 from sqlpolicy.policy.dbt.nodes import Kind, Node, Place
-from sqlpolicy.policy.dbt.yaml_files import as_list, as_mapping, mappings_in
+from sqlpolicy.policy.dbt.yaml_values import as_list, as_mapping, mappings_in
 
 _TEST_SETTINGS = """
     severity tags enabled where limit warn_if error_if fail_calc store_failures store_failures_as meta database schema

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlpolicy.analysis.loader import Gap
-from sqlpolicy.policy.migrations import liquibase
-from sqlpolicy.policy.migrations.discovery import SchemaFiles
-from sqlpolicy.policy.migrations.reading import SourceReader
 from sqlpolicy.policy.migrations.scripts import Migration
-from sqlpolicy.policy.migrations.source import Source
 from sqlpolicy.policy.migrations.tool import TableDefinition
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.text import display_path
+
+if TYPE_CHECKING:
+    from sqlpolicy.policy.migrations.discovery import SchemaFiles
+    from sqlpolicy.policy.migrations.source import Source
 
 
 @dataclass
@@ -26,8 +27,11 @@ class SchemaScripts:
     history_tables: dict[TableDefinition, Name] = field(default_factory=dict)
     """The tools' own tables, each with the search path that its tool runs with."""
 
-    def add(self, source: Source, discovered: SchemaFiles) -> None:
+    def add(self, source: "Source", discovered: "SchemaFiles") -> None:
         """Append the migrations of a source, with the tools and programs that were discovered beside its files."""
+        from sqlpolicy.policy.migrations import liquibase  # A policy from the cache has its scripts already.
+        from sqlpolicy.policy.migrations.reading import SourceReader
+
         reader = SourceReader(source, dict(self.files))
         for migration in reader.migrations():
             self.migrations.append(migration._replace(failures_are_gaps=source.failures_are_gaps))

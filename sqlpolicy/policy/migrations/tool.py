@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlpolicy import inputs
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import read_text
 
@@ -71,8 +72,7 @@ def only_named(pattern: str, order: Order = in_natural_order) -> Order:
     return named_files
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(FrozenRecord, frozen=True):
     """A migration tool."""
 
     recognises: Callable[[Folder], bool]

@@ -1,8 +1,10 @@
 """Reads `context`, `rows` and `masks` from a policy, and combines them for a caller's roles."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import field
 
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import Column, Relation
@@ -11,6 +13,7 @@ from sqlpolicy.policy.document import YamlMapping, YamlString
 from sqlpolicy.policy.names import Matcher, object_name, single_name, unknown_name_error
 from sqlpolicy.policy.rows.expressions import ExpressionChecker, PolicyExpression, read_expression
 from sqlpolicy.policy.unknown_names import raise_or_skip
+from sqlpolicy.records import Record
 from sqlpolicy.sql.tree import Name
 from sqlpolicy.wording import did_you_mean
 
@@ -20,8 +23,7 @@ Conditions = tuple[tuple[PolicyExpression, ...], ...]
 """Alternatives, one for each role of a caller. A row must meet every condition of at least one alternative."""
 
 
-@dataclass(slots=True)
-class RoleRows:
+class RoleRows(Record):
     """One role's conditions and masks, by the oid of the table. A table's partitions and children have them too."""
 
     conditions: dict[int, tuple[PolicyExpression, ...]] = field(default_factory=dict)

@@ -1,7 +1,6 @@
 """The SQL expressions in a policy: row conditions, masks, and the expressions under `context`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from sqlpolicy import rules
 from sqlpolicy.analysis.engines import engine_for
@@ -15,6 +14,7 @@ from sqlpolicy.pasted import describe_pasted
 from sqlpolicy.policy.document import Location, YamlString
 from sqlpolicy.policy.unknown_names import UnknownNameError, raise_or_skip
 from sqlpolicy.problems import Problem
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.sql import outline
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.sql.outline import Kind, Token
@@ -27,8 +27,7 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _UNKNOWN_NAME_RULES = (rules.UNKNOWN_TABLE, rules.UNKNOWN_COLUMN, rules.UNKNOWN_FUNCTION, rules.UNKNOWN_OBJECT)
 
 
-@dataclass(frozen=True, slots=True)
-class PolicyExpression:
+class PolicyExpression(FrozenRecord, frozen=True):
     """One SQL expression of a policy. Its parentheses are balanced and it has no comments, so it can be embedded."""
 
     pieces: tuple[str, ...]

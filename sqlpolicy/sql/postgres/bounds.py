@@ -1,10 +1,10 @@
 """Estimates the depth and size of a statement's parse tree from its tokens, before libpg_query builds the tree."""
 
 import re
-from dataclasses import dataclass
 
+from sqlpolicy.records import Record
 from sqlpolicy.sql import limits
-from sqlpolicy.sql.postgres.native import token_kind
+from sqlpolicy.sql.postgres.native import LAST_CHARACTER, token_kind
 from sqlpolicy.sql.postgres.tokens import CLOSE, COMMA, DOT, IDENTIFIERS, OPEN, SEMICOLON, STRINGS
 
 
@@ -27,12 +27,9 @@ _OPENERS = frozenset((OPEN, ord("[")))
 _CLOSERS = frozenset((CLOSE, ord("]")))
 _NEVER_INSIDE_CASE = _SEPARATORS | _CLOSERS | _CHAINS
 _MAY_BE_UPDATE = re.compile(rb"update\b")
-_LAST_CHARACTER = 255
-"""The token kinds up to this one are single characters."""
 
 
-@dataclass(slots=True)
-class _Level:
+class _Level(Record):
     """What lies between two brackets, or between CASE and END. Commas, AND and OR divide it into items."""
 
     opener: int
@@ -93,7 +90,7 @@ def check(kinds: list[int]) -> None:
     for kind in kinds:
         size += level.copies
         # After a dot or AS, any keyword is a name.
-        if kind in _OPERANDS or (previous in (DOT, _AS) and kind > _LAST_CHARACTER):
+        if kind in _OPERANDS or (previous in (DOT, _AS) and kind > LAST_CHARACTER):
             previous = kind if kind == DOT else 0
             continue
         while level.opener == _CASE and kind in _NEVER_INSIDE_CASE:  # That CASE was a column label.

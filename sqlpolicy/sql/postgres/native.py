@@ -1,54 +1,39 @@
 """The calls into libpg_query. Callers bound the text first: a deep enough statement overflows the C stack."""
 
 import json
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from ctypes import string_at
-from importlib.util import find_spec, module_from_spec
+from functools import cache
 from typing import Any, Protocol
 
 import msgspec
 
-from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.sql.postgres.deep_json import load_deep
+from sqlpolicy.sql.postgres.library import postgast_module
 
-
-@contextmanager
-def _without_running_init(package: str) -> Iterator[None]:
-    """Let the block import a package's modules without its `__init__`. A later import of the package runs that."""
-    spec = None if package in sys.modules else find_spec(package)
-    if not spec or not spec.submodule_search_locations:
-        yield
-        return
-    sys.modules[package] = module_from_spec(spec)
-    try:
-        yield
-    finally:
-        del sys.modules[package]
-
-
-try:
-    # The package's `__init__` builds classes that are not used here, which takes a tenth of the command's start.
-    with _without_running_init("postgast"):
-        from postgast import pg_query_pb2
-        from postgast.native import lib
-except Exception as error:  # A missing package, library or symbol and a wrong protobuf each raise another class.
-    raise SqlPolicyError(
-        f"the SQL parser, the package postgast, cannot be loaded: {error}\n"
-        "Reinstall it with `pip install --force-reinstall --only-binary postgast 'postgast>=0.2,<0.3'`. It has wheels "
-        "for CPython 3.10 to 3.14 on Linux (x86-64 and ARM64), macOS (Apple silicon) and Windows (x86-64)."
-    ) from error
+lib = postgast_module("native").lib
 
 Node = dict[str, Any]
 """A node of the parse tree as libpg_query prints it. Fields that are zero, false or empty are left out."""
+
+LAST_CHARACTER = 255
+"""The token kinds up to this one are single characters."""
+_NAMED_TOKENS = """
+    ALTER AND AS ATOMIC BCONST BEGIN_P BETWEEN CASE CHECK COPY CREATE C_COMMENT DELETE_P DROP ELSE END_P EXCEPT
+    FALSE_P FCONST FROM GRANT ICONST IDENT INSERT INTERSECT JOIN MERGE NULL_P OR Op PARAM REVOKE RULE SCONST SET
+    SQL_COMMENT STDIN TABLE THEN TRUE_P UESCAPE UIDENT UNION UPDATE USCONST USING WHEN WITH XCONST
+""".split()
+"""The tokens that code asks for by name. They have kinds of our own, because the library's numbers can only be had
+from its protobuf messages. Those are slow to load, and are not needed until a text is scanned."""
+_UNNAMED_TOKEN = LAST_CHARACTER + 1 + len(_NAMED_TOKENS)
+"""The kind that all other tokens share."""
 
 _decode = msgspec.json.Decoder().decode
 _decode_start = json.JSONDecoder().raw_decode
 
 
 class Token(Protocol):
-    """A token as libpg_query's scanner returns it. `token` is its kind."""
+    """A token as libpg_query's scanner returns it. `token` is the library's number for its kind."""
 
     @property
     def start(self) -> int: ...
@@ -72,8 +57,25 @@ class ParseError(Exception):
 
 
 def token_kind(name: str) -> int:
-    """Return the scanner's number for a token of the grammar, such as `END_P`. A single character's is its code."""
-    return int(pg_query_pb2.Token.Value(name))
+    """Return the kind of a token that the grammar names, such as `END_P`. A single character's kind is its code."""
+    return LAST_CHARACTER + 1 + _NAMED_TOKENS.index(name)
+
+
+def token_kinds(tokens: Iterable[Token]) -> list[int]:
+    """Return the kind of each token that `scan` has given."""
+    kinds = _kinds_by_number()
+    return [kinds.get(token.token, _UNNAMED_TOKEN) for token in tokens]
+
+
+@cache
+def _kinds_by_number() -> Mapping[int, int]:
+    characters = {code: code for code in range(LAST_CHARACTER + 1)}
+    return characters | {_messages().Token.Value(name): token_kind(name) for name in _NAMED_TOKENS}
+
+
+@cache
+def _messages() -> Any:
+    return postgast_module("pg_query_pb2")
 
 
 def parse(data: bytes) -> list[Node]:
@@ -122,9 +124,7 @@ def scan(data: bytes) -> Sequence[Token]:
     try:
         if result.error:
             raise ParseError(result.error.contents, data)
-        tokens: Sequence[Token] = pg_query_pb2.ScanResult.FromString(
-            string_at(result.pbuf.data, result.pbuf.len)
-        ).tokens
+        tokens: Sequence[Token] = _messages().ScanResult.FromString(string_at(result.pbuf.data, result.pbuf.len)).tokens
         return tokens
     finally:
         lib.pg_query_free_scan_result(result)

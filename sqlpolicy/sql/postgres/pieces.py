@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import field
 
 from sqlpolicy.problems import NOWHERE, Problem
+from sqlpolicy.records import Record
 from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.postgres.native import token_kind
@@ -26,8 +29,7 @@ _ENDS_STATEMENT = re.compile(rb"\\(?:;|(?:g|gx|gset|gexec|gdesc|watch|crosstabvi
 _COMMAND_INSIDE_STATEMENT = "a psql command lies inside the statement"
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(Record):
     """The extent of one statement, or of one psql command if `kinds` is empty."""
 
     start: int = NOWHERE

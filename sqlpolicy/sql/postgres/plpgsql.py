@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import field
+
 from sqlpolicy.problems import RefusedError
+from sqlpolicy.records import FrozenRecord, Record
 from sqlpolicy.rules import UNANALYZABLE
 from sqlpolicy.sql.postgres import declarations, native, nodes, sqlstates
 from sqlpolicy.sql.postgres.declarations import Variable
@@ -38,8 +40,7 @@ Conditions = tuple[PostgresStatement | None, ...]
 """The condition of each IF in whose THEN branch something lies. None stands for any other branch or a loop."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(FrozenRecord, frozen=True):
     """One SQL statement of a body. An expression or an assignment becomes a SELECT."""
 
     statement: PostgresStatement
@@ -52,8 +53,7 @@ class Step:
     """The offset that turns its positions into positions in the body, if that is known."""
 
 
-@dataclass(frozen=True, slots=True)
-class Raise:
+class Raise(FrozenRecord, frozen=True):
     """A RAISE of an error, as opposed to a notice."""
 
     error: str
@@ -66,8 +66,7 @@ class Return:
     """A RETURN that is under no condition, though it may be in a handler."""
 
 
-@dataclass(frozen=True, slots=True)
-class Handler:
+class Handler(FrozenRecord, frozen=True):
     """One WHEN of an EXCEPTION clause. `conditions` are the names and SQLSTATEs that it lists."""
 
     conditions: list[str]
@@ -77,8 +76,7 @@ class Handler:
         return any(sqlstates.catches(condition, error) for condition in self.conditions)
 
 
-@dataclass(frozen=True, slots=True)
-class TrappingBlock:
+class TrappingBlock(FrozenRecord, frozen=True):
     """A block with an EXCEPTION clause."""
 
     actions: list[Action]
@@ -89,8 +87,7 @@ class TrappingBlock:
 Action = Step | Raise | Return | TrappingBlock
 
 
-@dataclass(slots=True)
-class Body:
+class Body(Record):
     """The statements and variables of a body, and the labels that may qualify a variable."""
 
     steps: list[Step] = field(default_factory=list)
@@ -109,8 +106,7 @@ class Body:
     """Whether a name that is both a variable and a column means the variable."""
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(FrozenRecord, frozen=True):
     """As much of a function's signature as its body's grammar depends on."""
 
     name: str = "inline_code_block"

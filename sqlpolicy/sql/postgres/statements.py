@@ -30,12 +30,7 @@ class PostgresStatement(Statement, kw_only=True):
 
 def statements(data: bytes) -> Iterator[PostgresStatement]:
     """Return the statements of a text that is sent to the server as it is."""
-    if bounds.may_skip(data):
-        try:
-            return iter(_parse_text(data, 0))
-        except ParseError:
-            pass
-    return _parse_pieces(data, split(data))
+    return _parse_short_text(data) or _parse_pieces(data, split(data))
 
 
 def psql_statements(data: bytes) -> Iterator[PostgresStatement]:
@@ -43,7 +38,17 @@ def psql_statements(data: bytes) -> Iterator[PostgresStatement]:
 
     A huge INSERT, or another write of that size, is left out: it is seed data, and would take long to parse.
     """
+    if b"\\" not in data and (parsed := _parse_short_text(data)):
+        return parsed
     return _parse_pieces(data, (piece for piece in split_schema_file(data) if not _is_huge_write(piece)))
+
+
+def _parse_short_text(data: bytes) -> Iterator[PostgresStatement] | None:
+    """Parse a text at once, without splitting it. Return None if it is too long for that, or has an error."""
+    try:
+        return iter(_parse_text(data, 0)) if bounds.may_skip(data) else None
+    except ParseError:
+        return None
 
 
 def _is_huge_write(piece: Piece) -> bool:

@@ -116,7 +116,7 @@ def _scan_window(data: bytes, start: int, size: int, max_token_bytes: int) -> Wi
     if run is not None:
         stop = start + run
     scanned, at, message = _scan_until_error(data[start:stop])
-    kinds = [token.token for token in scanned]
+    kinds = native.token_kinds(scanned)
     if stop < len(data):
         cut = next((index for index in reversed(range(len(kinds))) if _is_final(data, start, scanned, index)), None)
         if cut is not None:

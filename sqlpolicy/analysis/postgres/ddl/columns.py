@@ -1,24 +1,25 @@
 """A table's columns: defining, adding and changing them, in the table and in those that inherit from it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sqlpolicy.analysis.postgres.ddl import creation, lookup, stored_expressions
 from sqlpolicy.analysis.state import State, invalid
 from sqlpolicy.catalog.needs import Analysis, Cause, Extent, Need
-from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, SYSTEM_SCHEMA, TEMP_SCHEMA, Column, DataType, Relation
+from sqlpolicy.catalog.objects import SYSTEM_COLUMNS, Column, Relation
 from sqlpolicy.catalog.special_functions import SEQUENCE_FUNCTIONS
 from sqlpolicy.catalog.types import SERIALS, Type
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.sql import limits
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.native import Node
-from sqlpolicy.sql.tree import Name
 
 _SEQUENCE_COLUMNS = (
     Column(1, "last_value", Type("int8")),
     Column(2, "log_cnt", Type("int8")),
     Column(3, "is_called", Type("bool")),
 )
+_SERIAL_TYPES = {name: Type(base) for name, base in SERIALS.items()}
 _MAX_COLUMNS = 1600
 
 
@@ -38,81 +39,86 @@ def append(columns: dict[str, Column], column: Column, at: int = NOWHERE) -> Non
             local=earlier.local or column.local, default=column.default or earlier.default
         )
     else:
-        columns[column.name] = Column(len(columns) + 1, *column[1:])
+        number = len(columns) + 1
+        columns[column.name] = column if column.number == number else column._replace(number=number)
 
 
-def from_definition(state: State, node: Node) -> Column:
-    """The column that a ColumnDef defines, as yet without its number and its default."""
-    name = nodes.strings(node["typeName"]["names"])
-    if len(name) == 1 and name[0] in SERIALS:
-        return Column(0, node["colname"], Type(SERIALS[name[0]]))
-    if state.loading and (builtin := _builtin_type(state, name, node["typeName"])):
-        return Column(0, node["colname"], builtin)
-    type_ = lookup.data_type(state, node["typeName"])
-    lookup.need_type_usage(state, type_, nodes.position(node))
-    return Column(0, node["colname"], type_)
+def from_definition(state: State, node: Node, number: int = 0) -> Column:
+    """The column that a ColumnDef defines, as yet without its default."""
+    type_ = _serial_base_type(node)
+    if not type_:
+        type_ = lookup.data_type(state, node["typeName"])
+        lookup.need_type_usage(state, type_, nodes.position(node))
+    return Column(number, node["colname"], type_)
 
 
-def _builtin_type(state: State, name: Name, node: Node) -> Type | None:
-    """The type, if it plainly is one of the server's. Most are, and in a schema file they need no full lookup."""
-    is_searched_first = state.path.searched[:2] == (TEMP_SCHEMA, SYSTEM_SCHEMA) and not state.catalog.temporary_oids
-    is_in_pg_catalog = name[:-1] == ("pg_catalog",) or (len(name) == 1 and is_searched_first)
-    if not is_in_pg_catalog or "arrayBounds" in node or "pct_type" in node:
-        return None
-    builtin = state.catalog.search((DataType,), (SYSTEM_SCHEMA,), name[-1])
-    return builtin.type if builtin else None
-
-
-def _serial_base_type(node: Node) -> str | None:
+def _serial_base_type(node: Node) -> Type | None:
     """The integer type behind a `serial` or `bigserial` column. None for any other column."""
-    name = nodes.strings(node["typeName"]["names"]) if "typeName" in node else ()
-    return SERIALS.get(name[0]) if len(name) == 1 else None
+    names = node["typeName"]["names"] if "typeName" in node else []
+    return _SERIAL_TYPES.get(nodes.strings(names)[0]) if len(names) == 1 else None
 
 
 def update(state: State, table: Relation, name: str, /, **changes: Any) -> Relation:
     """Replace some fields of the named column, and return the changed table."""
     table = state.current(table)
-    number = lookup.column(state, table, name).number
-    field = "columns" if number > 0 else "system_columns"
-    changed = tuple(
-        column._replace(**changes) if column.number == number else column for column in getattr(table, field)
-    )
-    return state.change(table, **{field: changed})
+    return _replace_columns(state, table, [lookup.column(state, table, name)._replace(**changes)])
 
 
-def set_default(state: State, table: Relation, node: Node) -> None:
-    """Give an existing column the default, sequence or generation expression of its ColumnDef."""
-    name = node["colname"]
+def _replace_columns(state: State, table: Relation, changed: list[Column]) -> Relation:
+    """Put columns in the place of those with the same numbers. Either all are system columns, or none is."""
+    by_number = {column.number: column for column in changed}
+    field = "columns" if changed[0].number > 0 else "system_columns"
+    columns = [by_number.get(column.number, column) for column in getattr(table, field)]
+    return state.change(table, **{field: tuple(columns)})
+
+
+def set_defaults(state: State, table: Relation, definitions: Iterable[Node]) -> None:
+    """Give existing columns the default, sequence or generation expression of their ColumnDefs.
+
+    The table is changed only once, because each change takes time in proportion to its columns.
+    """
+    table = state.current(table)
+    changed = [
+        lookup.column(state, table, node["colname"])._replace(**fields)
+        for node in definitions
+        if (fields := _default_fields(state, table, node))
+    ]
+    if changed:
+        _replace_columns(state, table, changed)
+
+
+def _default_fields(state: State, table: Relation, node: Node) -> dict[str, Any]:
+    """The values that a ColumnDef gives a column's `default` and `generated`. Any sequence for it is created."""
+    fields: dict[str, Any] = {}
     if _serial_base_type(node):
-        sequence = create_owned_sequence(state, table, name)
+        sequence = _create_owned_sequence(state, table, node["colname"])
         privilege, *others = SEQUENCE_FUNCTIONS["nextval"]
-        need = Need(privilege, sequence, NOWHERE, Extent.OBJECT, Cause.CALL, tuple(others))
-        update(state, table, name, default=Analysis([need]))
-    for constraint in nodes.children(node, "constraints"):
+        fields["default"] = Analysis([Need(privilege, sequence, NOWHERE, Extent.OBJECT, Cause.CALL, tuple(others))])
+    for constraint in nodes.children(node, "constraints") if "constraints" in node else ():
         if constraint["contype"] == "CONSTR_DEFAULT":
-            update(state, table, name, default=stored_expressions.expression(state, [constraint["raw_expr"]]))
+            fields["default"] = stored_expressions.expression(state, [constraint["raw_expr"]])
         elif constraint["contype"] == "CONSTR_GENERATED":
-            update(
-                state,
-                table,
-                name,
-                default=stored_expressions.row_expression(state, table, [constraint["raw_expr"]]),
-                generated=True,
-            )
+            fields["default"] = stored_expressions.row_expression(state, table, [constraint["raw_expr"]])
+            fields["generated"] = True
         elif constraint["contype"] == "CONSTR_IDENTITY":
-            make_identity(state, table, name, constraint)
+            fields["default"] = _identity_default(state, table, node["colname"], constraint)
+    return fields
 
 
 def make_identity(state: State, table: Relation, name: str, constraint: Node) -> None:
     """Make the column an identity column, which draws from a new sequence without any privilege on it."""
+    update(state, table, name, default=_identity_default(state, table, name, constraint))
+
+
+def _identity_default(state: State, table: Relation, name: str, constraint: Node) -> Analysis:
     sequence_name = nodes.options(constraint).get("sequence_name")
     if sequence_name and len(nodes.dotted_name(sequence_name)) > 1:
         creation.schema_for(state, nodes.dotted_name(sequence_name))
-    create_owned_sequence(state, table, name, nodes.dotted_name(sequence_name)[-1] if sequence_name else None)
-    update(state, table, name, default=_IdentityDefault())
+    _create_owned_sequence(state, table, name, nodes.dotted_name(sequence_name)[-1] if sequence_name else None)
+    return _IdentityDefault()
 
 
-def create_owned_sequence(state: State, table: Relation, column: str, name: str | None = None) -> Relation:
+def _create_owned_sequence(state: State, table: Relation, column: str, name: str | None = None) -> Relation:
     """Create the sequence of a serial or identity column."""
     creation.need_create_in(state, table.parent)
     number = lookup.column(state, state.current(table), column).number
@@ -136,7 +142,7 @@ def add(state: State, table: Relation, node: Node) -> None:
     """ADD COLUMN, in the table and in each descendant that lacks the column."""
     column = from_definition(state, node)
     _append_to_table(state, table, column)
-    set_default(state, table, node)
+    set_defaults(state, table, [node])
     column = state.current(table).by_name[column.name]
     if column.default:
         state.evaluate(column.default)

@@ -9,6 +9,8 @@ from sqlpolicy.analysis.state import ServerError, State, invalid
 from sqlpolicy.catalog.acl import PUBLIC
 from sqlpolicy.catalog.objects import (
     NO_PARENT,
+    SYSTEM_SCHEMA,
+    TEMP_SCHEMA,
     Column,
     Constraint,
     Conversion,
@@ -46,6 +48,8 @@ PARTS: dict[str, type[Part]] = {
     "OBJECT_TRIGGER": Trigger,
     "OBJECT_TABCONSTRAINT": Constraint,
 }
+_SYSTEM_FIRST = (TEMP_SCHEMA, SYSTEM_SCHEMA)
+"""The start of a search path that does not name pg_catalog after another schema."""
 
 
 class MissingError(ServerError):
@@ -144,6 +148,8 @@ def data_type(state: State, node: Node) -> Type | None:
 
     In a schema file, an unknown type is taken to come from an extension, and is added to the catalog.
     """
+    if state.loading and (builtin := _builtin_type(state, node)):
+        return builtin
     name = nodes.type_name(node)
     if "pct_type" in node:
         return column(state, relation_named(state, name.name[:-1], name.at), name.name[-1], name.at).type
@@ -162,9 +168,22 @@ def data_type(state: State, node: Node) -> Type | None:
     return assumed.type.array_of() if name.array else assumed.type
 
 
+def _builtin_type(state: State, node: Node) -> Type | None:
+    """The type, if it plainly is one of the server's. Most are, and in a schema file they need no full lookup."""
+    if "arrayBounds" in node or "pct_type" in node:
+        return None
+    name = nodes.strings(node["names"])
+    if len(name) == 1:
+        is_in_pg_catalog = state.path.searched[:2] == _SYSTEM_FIRST and not state.catalog.temporary_oids
+    else:
+        is_in_pg_catalog = name[:-1] == ("pg_catalog",)
+    builtin = state.catalog.search((DataType,), (SYSTEM_SCHEMA,), name[-1]) if is_in_pg_catalog else None
+    return builtin.type if builtin else None
+
+
 def need_type_usage(state: State, type_: Type | None, at: int = NOWHERE) -> None:
     """Require USAGE on a type that a new object is made of."""
-    if type_ and (named := state.catalog.get(Object, type_.oid)) and named.noun == "type":
+    if type_ and type_.oid and (named := state.catalog.get(Object, type_.oid)) and named.noun == "type":
         state.need("USAGE", named, at)
 
 

@@ -54,9 +54,7 @@ def create_table(state: State, node: Node, kind: str = "table") -> None:
             drops_at_commit=node.get("oncommit") == "ONCOMMIT_DROP",
         )
     )
-    for tag, element in elements:
-        if tag == "ColumnDef":
-            columns.set_default(state, table, element)
+    columns.set_defaults(state, table, [element for tag, element in elements if tag == "ColumnDef"])
     if "partbound" in node:
         constraints.copy_indexes(state, parents[0], table)
     constraints.add_all(state, table, declared)
@@ -109,7 +107,7 @@ def _collect_columns(
     like_sources = iter(likes)
     for tag, element in elements:
         if tag == "ColumnDef" and "typeName" in element:
-            columns.append(by_name, columns.from_definition(state, element), nodes.position(element))
+            columns.append(by_name, columns.from_definition(state, element, len(by_name) + 1), nodes.position(element))
         elif tag == "TableLikeClause":
             source, options = next(like_sources)
             for column in source.columns:

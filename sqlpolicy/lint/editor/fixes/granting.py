@@ -18,7 +18,7 @@ from sqlpolicy.lint.editor.texts import Text
 from sqlpolicy.lint.results import CheckedStatement
 from sqlpolicy.policy import reader
 from sqlpolicy.policy.checker import Caller, unmet_needs
-from sqlpolicy.policy.reader import PolicyFile
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.snippet import Edit
 from sqlpolicy.wording import join_words, printable
 

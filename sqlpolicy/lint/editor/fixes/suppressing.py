@@ -9,8 +9,8 @@ from sqlpolicy.lint.editor.strings import statement_around
 from sqlpolicy.lint.editor.texts import Text
 from sqlpolicy.lint.extract.document import REASON_TO_FILL_IN
 from sqlpolicy.paths import is_sql
+from sqlpolicy.policy.policy_file import PolicyFile
 from sqlpolicy.policy.programs.loading import family_of
-from sqlpolicy.policy.reader import PolicyFile
 from sqlpolicy.snippet import Edit
 
 _TRIAL_REASON = "to try the comment out"

@@ -7,7 +7,7 @@ from typing import Any
 from sqlpolicy.policy.dbt.stand_ins.builtin import both
 from sqlpolicy.policy.dbt.stand_ins.dbt_utils import MACROS as DBT_UTILS
 from sqlpolicy.policy.dbt.stand_ins.definition import StandIn, Tools, function, reading, select, text
-from sqlpolicy.policy.dbt.yaml_files import as_list
+from sqlpolicy.policy.dbt.yaml_values import as_list
 
 _ON_ROWS = """
     equal_expression: expression compare_model compare_expression group_by compare_group_by row_condition

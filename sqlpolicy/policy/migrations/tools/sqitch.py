@@ -1,13 +1,13 @@
 """sqitch runs the deploy scripts of its plan. `sqitch.conf` may say where the plan and the scripts are."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from sqlpolicy import inputs
 from sqlpolicy.errors import PolicyError
 from sqlpolicy.paths import absolute
 from sqlpolicy.policy.migrations.tool import TableDefinition
+from sqlpolicy.records import FrozenRecord
 from sqlpolicy.sql.dialect import Dialect
 from sqlpolicy.text import display_path, read_text
 
@@ -28,8 +28,7 @@ _REGISTRY = {
 }
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(FrozenRecord, frozen=True):
     """A sqitch project: its settings, and the folder that their paths are relative to."""
 
     folder: Path
