@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlpolicy.catalog.objects import Relation
 from sqlpolicy.guard import prompt
 from sqlpolicy.guard.hidden import HiddenNames
-from sqlpolicy.guard.words import words
+from sqlpolicy.guard.words import term_words
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.glossary import GlossaryEntry, Reference
 from sqlpolicy.wording import printable
@@ -34,7 +34,7 @@ class Glossary:
             synonyms = tuple(synonym for synonym in entry.synonyms if not hidden.occur_in(synonym))
             shown = entry._replace(synonyms=synonyms, references=references)
             self._entries.append(shown)
-            self._phrases[shown] = [_spaced_stems(phrase) for phrase in (entry.term, *synonyms) if words(phrase)]
+            self._phrases[shown] = [_spaced_stems(phrase) for phrase in (entry.term, *synonyms) if term_words(phrase)]
 
     def _is_visible(self, reference: Reference) -> bool:
         table = self._visible.catalog.get(Relation, reference.table)
@@ -68,4 +68,4 @@ class Glossary:
 
 
 def _spaced_stems(text: str) -> str:
-    return f" {' '.join(words(text))} "
+    return f" {' '.join(term_words(text))} "

@@ -129,7 +129,7 @@ class Selector:
             similar = self._semantic_index.compare(question, list(dict.fromkeys(question_words)))
             yield {index: _MEANING_WEIGHT * max(similarity, 0) for index, similarity in enumerate(similar.of_tables)}
         synonyms = {stem(word): neighbours for word, neighbours in similar.of_words.items()}
-        stems = [stem(word) for word in question_words]
+        stems = words(question)[:_MOST_WORDS]
         compounds = [first + second for first, second in pairwise(stems) if first + second in self._postings]
         for word in dict.fromkeys(stems + compounds):
             matches = self._matches(word)

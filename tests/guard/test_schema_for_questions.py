@@ -77,6 +77,30 @@ def test_the_prompt_has_the_entries_of_its_tables(repo):
     assert "-- depot: (see warehouses)\n" in guard.schema()
 
 
+@pytest.mark.parametrize(
+    ("term", "mentioning", "other"),
+    [
+        ("list price", "List prices by year", "The price of pens"),
+        ("return", "How many returns?", "How many?"),
+        ("IT", "Who works in IT?", "Who works in it?"),
+        ("cost of goods", "The cost of the goods", "The cost"),
+        ("売上", "今月の売上は", "今月の売り場は"),
+    ],
+)
+def test_a_term_is_found_as_a_whole(repo, term, mentioning, other):
+    guard = Guard(repo.policy(f"{ROLES}glossary: {{{term}: [warehouses]}}", SCHEMA), "app")
+    assert chosen(guard, mentioning) == ["warehouses"] != chosen(guard, other)
+
+
+def test_names_are_found_in_a_script_without_spaces(repo):
+    glossary = "glossary: {手当: 毎月の給与の一部, 得意先: 注文の多い顧客}"
+    roles = "roles: {app: {grants: {商品: [select], 顧客: {select: [番号]}}}}"
+    schema = "CREATE TABLE 商品 (番号 int); CREATE TABLE 顧客 (番号 int, 給与 int);"
+    guard = Guard(repo.policy(f"{glossary}\n{roles}", schema), "app")
+    assert "得意先" in guard.schema() and "給与" not in guard.schema()
+    assert [chosen(guard, f"今月の{name}の数は")[0].strip('"') for name in ("商品", "顧客")] == ["商品", "顧客"]
+
+
 def test_a_term_for_many_tables_does_not_crowd_out_the_others(repo):
     policy = repo.policy(ROLES + "glossary: {number: ['*s.id']}", SCHEMA + "CREATE TABLE staff (desk int);")
     assert chosen(Guard(policy, "boss"), "The number of staff?") == ["staff"]
