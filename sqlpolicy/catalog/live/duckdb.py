@@ -26,7 +26,7 @@ _DIALECT = get_dialect("duckdb")
 
 
 @contextmanager
-def connected(file: str) -> Iterator[Any]:
+def connected(file: str, **options: object) -> Iterator[Any]:
     """Open a database file read-only. An error of DuckDB that leaves the block becomes a SqlPolicyError."""
     duckdb = driver("duckdb", "duckdb")
     path = Path(file)
@@ -34,7 +34,7 @@ def connected(file: str) -> Iterator[Any]:
         shown = "--db" if "@" in file else file  # A mistyped address may hold a password.
         raise SqlPolicyError(f"{shown}: {'not a DuckDB database' if path.exists() else 'no such DuckDB file'}")
     try:
-        with closing(duckdb.connect(str(path.absolute()), read_only=True, config=SETTINGS)) as connection:
+        with closing(duckdb.connect(str(path.absolute()), read_only=True, config=options | SETTINGS)) as connection:
             yield connection
     except duckdb.Error as error:
         raise SqlPolicyError(f"{file}: cannot be read as a DuckDB database: {' '.join(str(error).split())}") from None
