@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ class LocalModel:
         """`name` is a folder, or the name of a model on the Hugging Face Hub, which is downloaded once."""
         runtime, tokenizers = _imported("onnxruntime"), _imported("tokenizers")
         self._folder = folder = Path(name).absolute() if Path(name).is_dir() else _downloaded(name)
-        weights = next((folder / file for file in _WEIGHTS if (folder / file).is_file()), None)
-        if weights is None or not (folder / _TOKENIZER).is_file():
+        weights = _weights_in(folder)
+        if weights is None:
             raise SqlPolicyError(f"{name}: a model for embeddings needs {_TOKENIZER}, and {' or '.join(_WEIGHTS)}")
         options = runtime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -65,10 +66,22 @@ def _imported(module: str) -> Any:
     return import_extra(module, "embeddings", "a local model")
 
 
+def _weights_in(folder: Path) -> Path | None:
+    """The file of a model's weights, or None unless the folder has both that and the tokenizer."""
+    files = (folder / file for file in _WEIGHTS if (folder / file).is_file())
+    return next(files, None) if (folder / _TOKENIZER).is_file() else None
+
+
 def _downloaded(name: str) -> Path:
+    """Once the model is on this machine, the Hub is not asked again."""
     hub = _imported("huggingface_hub")
+    files = [*_WEIGHTS, _TOKENIZER, _POOLING]
+    with suppress(OSError, ValueError):
+        folder = Path(hub.snapshot_download(name, allow_patterns=files, local_files_only=True))
+        if _weights_in(folder):
+            return folder
     try:
-        return Path(hub.snapshot_download(name, allow_patterns=[*_WEIGHTS, _TOKENIZER, _POOLING]))
+        return Path(hub.snapshot_download(name, allow_patterns=files))
     except Exception as error:  # It passes on the errors of its HTTP client, which differs between its versions.
         cause = type(error).__name__
         raise SqlPolicyError(f"{name}: no such folder, and no model of that name can be downloaded ({cause})") from None
