@@ -13,7 +13,6 @@ from sqlpolicy.catalog.needs import AGGREGATE, Need
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Routine
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.policy.checker import Caller
-from sqlpolicy.policy.rows.declarations import generated_from_masked
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.lower import QUERIES
 from sqlpolicy.sql.postgres.statements import PostgresStatement
@@ -112,6 +111,8 @@ def _shows_hidden_formula(rights: Rights, table: Relation, need: Need) -> bool:
     """Whether the need is for a column that is generated from a hidden one. A plan has its expression in its place."""
     if not (isinstance(need.column, Column) and (need.column.generated or need.column.generated_from)):
         return False
+    from sqlpolicy.policy.rows.declarations import generated_from_masked
+
     hidden = [column.number for column in table.columns if not rights.has_column("SELECT", table, column)]
     return any(column.number == need.column.number for column in generated_from_masked(table, hidden))
 
