@@ -44,7 +44,8 @@ def read_limit(descriptor: int, bounds: Bounds, *, is_open: Callable[[], bool]) 
         finally:
             if is_open():  # Otherwise the number may already be another thread's file.
                 os.dup2(server.fileno(), descriptor, inheritable=False)
-            drivers_end.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError):  # On some systems it is an error if the relay has already shut its end.
+                drivers_end.shutdown(socket.SHUT_RDWR)
             relay.join()
 
 
