@@ -21,6 +21,8 @@ class Bounds(NamedTuple):
     seconds: float = 10
     rows: int = 100
     size: int = MAX_BYTES
+    memory: int | None = None
+    """The bytes of memory that the process may use, if it is a worker."""
 
 
 class Request(NamedTuple):

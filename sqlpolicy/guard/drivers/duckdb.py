@@ -1,5 +1,6 @@
 """Runs a query on a DuckDB file."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from threading import Event, Thread
@@ -20,6 +21,8 @@ from sqlpolicy.guard.drivers.base import (
     timeout_error,
 )
 
+_BYTES_FOR_A_THREAD = 256 * 1024 * 1024
+
 
 class DuckDb(Database):
     dialects = ("duckdb",)
@@ -32,7 +35,7 @@ class DuckDb(Database):
 
     def run(self, sql: str, bounds: Bounds, request: Request = PLAIN_REQUEST) -> Rows:
         duckdb = driver("duckdb", "duckdb")
-        with connected(self._file) as connection:
+        with connected(self._file, **_memory_settings(bounds.memory)) as connection:
             connection.execute("SET search_path = ?", [self._search_path])
             finished = Event()
             watchdog = Thread(target=_interrupt_when_late, args=(connection, bounds.seconds, finished), daemon=True)
@@ -57,6 +60,14 @@ class DuckDb(Database):
             finally:
                 finished.set()
                 watchdog.join()
+
+
+def _memory_settings(memory: int | None) -> dict[str, object]:
+    """Without these, DuckDB would keep each block that it reads, and start a thread for each core."""
+    if memory is None:
+        return {}
+    threads = min(max(memory // _BYTES_FOR_A_THREAD, 1), os.cpu_count() or 1)
+    return {"memory_limit": f"{memory // 2} bytes", "threads": threads}  # It does not count all that it allocates.
 
 
 def _interrupt_when_late(connection: Any, seconds: float, finished: Event) -> None:

@@ -3,7 +3,6 @@
 These engines have no limit of their own that covers one huge value, or one slow call of a function.
 """
 
-import os
 import signal
 import subprocess
 import sys
@@ -27,7 +26,6 @@ from sqlpolicy.guard.drivers.base import (
 
 _GRACE_SECONDS = 2
 """The time after a query's own limit at which its process is ended. It also covers loading the engine."""
-_STACK_BYTES = 8 * 1024 * 1024
 
 
 class _Worker:
@@ -60,6 +58,7 @@ class Workers:
         self._idle: deque[_Worker] = deque()
 
     def run(self, database: Database, sql: str, bounds: Bounds, *, is_plan: bool) -> Rows:
+        bounds = bounds._replace(memory=self._memory)
         worker = self._take()
         try:
             worker.pipe.send((database, sql, bounds, is_plan, bounds.seconds + _GRACE_SECONDS))
@@ -110,10 +109,8 @@ def _work(pipe: Connection, memory: int) -> None:
     """The main function of a worker."""
     import resource
 
-    # DuckDB starts a thread for each core. Their stacks count towards the limit, though they are hardly used.
-    limit = memory + _STACK_BYTES * (os.cpu_count() or 1)
     with suppress(ValueError):  # The service itself already has a lower limit.
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError):
         while True:

@@ -102,6 +102,12 @@ def test_an_embedded_engine_has_only_the_memory_of_its_worker(tmp_path, monkeypa
         assert database.run("SELECT count(*) FROM t", SMALL).rows == [(0,)]
 
 
+def test_duckdb_is_told_of_the_limit_on_memory_so_that_it_drops_what_it_has_read(tmp_path):
+    database = database_at(embedded_file("duckdb", tmp_path), ["main"], [])
+    settings = database.run("SELECT current_setting('memory_limit'), current_setting('threads')", Bounds(memory=2**28))
+    assert settings.rows == [("128.0 MiB", 1)]
+
+
 def test_what_duckdb_cannot_hand_over_is_a_short_error(tmp_path):
     database = database_at(embedded_file("duckdb", tmp_path), ["main"], [])
     for sql in (
