@@ -85,7 +85,7 @@ def _check_file(linter: Linter, job: Job) -> FileResult:
     if job.path is None or job.is_pipe or not inputs.is_recording():
         return linter.check(job)
     try:
-        data = inputs.read_unrecorded(job.path)
+        data = inputs.read_regular_file(job.name)
         text = decode(data, job.name)
     except (OSError, UnreadableError):
         return linter.check(job)  # It reports the fault.

@@ -79,11 +79,12 @@ def _without_repeats(names: Iterable[Hashable]) -> _Names:
 
 
 def _column_names(version: Version, table: Relation) -> dict[int, _Names]:
-    history = [relation.by_number for relation in version.history(table) if isinstance(relation, Relation)]
-    return {
-        column.number: _without_repeats(columns[column.number].name for columns in history if column.number in columns)
-        for column in table.columns
-    }
+    names: dict[int, _Names] = {column.number: () for column in table.columns}
+    for relation in version.history(table):
+        for column in relation.columns if isinstance(relation, Relation) else ():
+            if column.number in names and names[column.number][-1:] != (column.name,):
+                names[column.number] += (column.name,)
+    return names
 
 
 def _pair(side: Mapping[int, _Names], other: Mapping[int, _Names]) -> dict[int, int]:
@@ -96,6 +97,8 @@ def _pair(side: Mapping[int, _Names], other: Mapping[int, _Names]) -> dict[int, 
     for key, names in side.items():
         if names in unpaired:
             pairs[key] = unpaired.pop(names)
+    if len(pairs) == len(side):
+        return pairs
     renamed_since = {names[:length]: names for names in unpaired for length in range(1, len(names))}
     for key, names in side.items():
         candidates = [*(names[:length] for length in reversed(range(1, len(names)))), renamed_since.get(names)]

@@ -48,6 +48,9 @@ def declared_changes(
 def _aggregate_changes(
     role: str, side: PolicyAccess, other: PolicyAccess | None, pairing: Pairing | None
 ) -> Iterator[Change]:
+    own = side.aggregates(role)
+    if not own:
+        return
     readable = aggregated = {}
     cause = None
     if other and pairing:
@@ -58,7 +61,7 @@ def _aggregate_changes(
         aggregated = pairing.translated(other.aggregates(role))
         if side.roles.min_group_size < other.roles.min_group_size:
             aggregated, cause = {}, f"in groups of fewer than {other.roles.min_group_size} values"
-    for securable, privilege, coverage in in_order(minus(side.aggregates(role), union([readable, aggregated]))):
+    for securable, privilege, coverage in in_order(minus(own, union([readable, aggregated]))):
         yield privilege_change(side.inventory, (securable, privilege), coverage, cause=cause)
 
 

@@ -1,6 +1,6 @@
 """Compares one role's conditions and code in two versions of a database."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,8 +65,8 @@ class Pairing:
                 translated[self.side.securable(new), privilege] = Coverage(coverage.whole, names)
         return translated
 
-    def column_names(self, old: Object, new: Object, names: Iterable[str]) -> frozenset[str]:
-        if not isinstance(old, Relation) or not isinstance(new, Relation):
+    def column_names(self, old: Object, new: Object, names: Collection[str]) -> frozenset[str]:
+        if not names or not isinstance(old, Relation) or not isinstance(new, Relation):
             return frozenset()
         columns = filter(None, map(old.any_column, names))
         numbers = (self.backward.column(old.oid, column.number) for column in columns)
