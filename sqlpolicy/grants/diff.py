@@ -9,9 +9,6 @@ from typing import NamedTuple
 from sqlpolicy.analysis.loader import Gap
 from sqlpolicy.grants import history
 from sqlpolicy.grants.commit import Commit
-from sqlpolicy.grants.comparison.broken_queries import broken_queries
-from sqlpolicy.grants.comparison.changes import changes
-from sqlpolicy.grants.comparison.other_roles import other_roles
 from sqlpolicy.grants.comparison.records import Change
 from sqlpolicy.inputs import Recording, recorded
 from sqlpolicy.lint.project import Project
@@ -129,6 +126,10 @@ def _compare(
     diff = PolicyDiff(display_path(path), [], [])
     if old is new:
         return diff
+    from sqlpolicy.grants.comparison.broken_queries import broken_queries  # Most changes leave the policy alone.
+    from sqlpolicy.grants.comparison.changes import changes
+    from sqlpolicy.grants.comparison.other_roles import other_roles
+
     diff.changes += changes(old, new, {error.name for error in current.unknown_names})
     if old and new:
         diff.broken += broken_queries(replace(current.project, policies=[new]), old, touched)

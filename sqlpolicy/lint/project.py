@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import field
 
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.lint.garbage import without_garbage_collection
 from sqlpolicy.paths import absolute, is_litter
 from sqlpolicy.policy.dbt.layout import Layouts
 from sqlpolicy.policy.policy_file import PolicyFile
@@ -21,6 +22,7 @@ class Project(Record):
     layouts: Layouts = field(default_factory=Layouts)
 
 
+@without_garbage_collection()
 def load_project(root: Path, paths: list[Path]) -> Project:
     from sqlpolicy.policy import reader  # A run whose policies are in the cache does not need it.
 

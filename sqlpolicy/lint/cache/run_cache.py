@@ -38,7 +38,7 @@ Value = TypeVar("Value")
 
 _StoredFile = tuple[str, FileKind, tuple[RoleCheck, ...], bytes]
 """The digest of a file's content, its kind, its checks, and the pickled fields of its result."""
-LEAST_LOADING_SECONDS = 0.15
+LEAST_LOADING_SECONDS = 0.1
 """Policies that load in less time are not stored, because storing them would cost more than it saves."""
 _MAX_RESULT_BYTES = MAX_ENTRY_BYTES // 2
 """Once the files' results take this much memory, no more are kept."""
