@@ -5,12 +5,11 @@ with an empty cache. The ratio leaves out start-up, so linear growth gives 10 or
 """
 
 import argparse
-import os
-import resource
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from benchmarks.scale import SQLPOLICY, commit_all, measure
 
 LIMIT = 14
 POLICY = """\
@@ -41,8 +40,8 @@ def schema(template, start=""):
     return lambda count: {"db/0.sql": FIRST + start + repeat(template, count)}
 
 
-def wide_tables(count):
-    columns = repeat(", c{n} int", count)
+def wide_tables(count, definition="int"):
+    columns = repeat(", c{n} " + definition, count)
     return {"db/0.sql": FIRST + repeat(f"CREATE TABLE t{{n}} (secret text{columns});\n", 40)}
 
 
@@ -98,6 +97,7 @@ PARTITIONED = "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);\n"
 SHAPES = {
     "tables": (500, schema(TABLE), ["lint", "export", "drift", "diff HEAD"]),
     "columns": (100, wide_tables, ["export", "drift"]),
+    "defaults": (100, lambda count: wide_tables(count, "int DEFAULT 0"), ["lint"]),
     "migrations": (300, lambda count: files("db/1{n}.sql", TABLE, count), ["lint"]),
     "grants-on-all": (300, schema(TABLE + "GRANT INSERT ON ALL TABLES IN SCHEMA public TO app;\n"), ["lint"]),
     "dropped-children": (500, dropped_children, ["lint"]),
@@ -121,27 +121,13 @@ def write_repository(folder, content):
     for name, text in (defaults | content).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *identity, *command], cwd=folder, check=True)
+    commit_all(folder)
     (folder / "db/9999999.sql").write_text(TABLE.format(n="_new"))
     return folder
 
 
 def cpu_seconds(folder, command):
-    with TemporaryDirectory() as cache:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        run = subprocess.run(
-            [sys.executable, "-m", "sqlpolicy", *command.split()],
-            cwd=folder,
-            env={**os.environ, "XDG_CACHE_HOME": cache},
-            capture_output=True,
-            text=True,
-        )
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if run.returncode not in (0, 1):
-        sys.exit(f"{folder.name}: {command} exits with {run.returncode}: {run.stderr}")
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return measure(folder, *SQLPOLICY, *command.split()).cpu
 
 
 def main():
@@ -150,11 +136,11 @@ def main():
     worst = 0
     with TemporaryDirectory() as scratch:
         tiny = write_repository(Path(scratch, "tiny"), {})
-        start_up = min(cpu_seconds(tiny, "lint") for _ in range(3))
         for name in parser.parse_args().shapes or SHAPES:
             size, make_files, commands = SHAPES[name]
             folders = [write_repository(Path(scratch, f"{name}-{n}"), make_files(n)) for n in (size, 10 * size)]
             for command in commands:
+                start_up = min(cpu_seconds(tiny, command) for _ in range(2))
                 small, large = (cpu_seconds(folder, command) for folder in folders)
                 # A cost that is lost in the noise of start-up is not divided by.
                 ratio = (large - start_up) / max(small - start_up, start_up / 2)

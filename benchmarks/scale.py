@@ -19,7 +19,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).parent.parent
 TABLES = 2000
 PYTHON = (sys.executable, "-I")
-LINT = (*PYTHON, "-m", "sqlpolicy", "lint")
+SQLPOLICY = (*PYTHON, "-m", "sqlpolicy")
+LINT = (*SQLPOLICY, "lint")
 POLICY = """\
 version: 1
 schema: [schema.sql]
@@ -88,6 +89,13 @@ def write_repository(folder, files=0, records=0):
     return folder
 
 
+def commit_all(folder):
+    """Make the folder a git repository with one commit."""
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *identity, *command], cwd=folder, check=True)
+
+
 def measure(folder, *command, cache=None, edited=None, rounds=1):
     """Return the cost of the cheapest round. Without `cache`, each starts with an empty one.
 
@@ -146,18 +154,24 @@ def time_cache(root, folder, edited, release):
 
 
 def time_grants(root, arguments):
-    """Time the commands that work on all the tables. For `diff`, only a query has changed."""
+    """Time the commands that work on all the tables."""
     folder = write_repository(root / "grants", files=10_000)
-    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *identity, *command], cwd=folder, check=True)
-    (folder / "q/0.sql").write_text("SELECT 1")
-    for command in (["export"], ["drift"], ["diff", "HEAD"]):
-        cost = measure(folder, *PYTHON, "-m", "sqlpolicy", *command, rounds=3)
-        print(f"{command[0]}: {cost}")
+    commit_all(folder)
+
+    def compare(title, *command):
+        cost = measure(folder, *SQLPOLICY, *command, rounds=3)
+        print(f"{title}: {cost}")
         if arguments.release:
             released = measure(folder, arguments.release, *command, rounds=3)
             print(f"  the release: {released}; {released.cpu / cost.cpu:.1f} x as long")
+
+    compare("export", "export")
+    compare("drift", "drift")
+    (folder / "q/0.sql").write_text("SELECT 1")
+    compare("diff, after a change to a query", "diff", "HEAD")
+    with (folder / "schema.sql").open("a") as schema:
+        schema.write("CREATE TABLE added (id int, secret text);\n")
+    compare("diff, after a change to the schema", "diff", "HEAD")
 
 
 def time_sqlfluff(root, _arguments):

@@ -9,7 +9,7 @@ from sqlpolicy import Policy
 from sqlpolicy.analysis.postgres.session import _HANDLERS
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres import lower, lower_expressions, lower_reads, lower_writes, native, nodes
-from sqlpolicy.sql.postgres.statements import statements
+from sqlpolicy.sql.postgres.statements import psql_statements, statements
 
 MESSAGES = pg_query_pb2.DESCRIPTOR.message_types_by_name
 
@@ -107,3 +107,27 @@ def test_a_string_that_is_not_utf8_does_not_stop_the_decoder():
     (statement,) = native.parse(b"SELECT '\xff'")
     (target,) = statement["stmt"]["SelectStmt"]["targetList"]
     assert target["ResTarget"]["val"]["A_Const"]["sval"] == {"sval": "\ufffd"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-- a\n/* b */ CREATE TABLE t (a int);;\n\n  -- c\nALTER TABLE t ADD b text DEFAULT ';' -- d",
+        "CREATE RULE r AS ON INSERT TO t DO (NOTIFY a; NOTIFY b); SET a = 'é'; DROP TABLE t",
+        "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; END; DO $$ BEGIN NULL; END $$;",
+        "COPY t FROM stdin;\nSELECT 1;\n\\.\nDROP TABLE t;",
+        "CREATE TABLE t (a int CHECK (a NOT /**/ IN (1))); DROP TABLE t; DROP",
+    ],
+)
+def test_a_short_schema_file_gives_the_same_statements_as_a_long_one(text):
+    short, long = (psql_statements(text.encode() + padding) for padding in (b"\n", b"\n" * 3000))
+    expected = [(statement.tag, statement.start) for statement in long]
+    assert len(expected) > 1
+    assert [(statement.tag, statement.start) for statement in short] == expected
+
+
+def test_a_token_has_its_character_or_its_name_for_a_kind():
+    kinds = native.token_kinds(native.scan(b"{ ; END x 1 -- a"))
+    assert kinds == [*b"{;", *map(native.token_kind, ("END_P", "IDENT", "ICONST", "SQL_COMMENT"))]
+    (unnamed,) = native.token_kinds(native.scan(b"VACUUM"))
+    assert unnamed > max(map(native.token_kind, native._NAMED_TOKENS))

@@ -1,6 +1,7 @@
 """What a run takes from the cache, and what makes it do the work again."""
 
 import os
+import subprocess
 import sys
 from threading import Thread
 
@@ -28,6 +29,18 @@ def test_only_new_and_changed_files_are_checked(repo, work):
     assert work("q/b.sql") == []
     assert work("--update-baseline") == []
     assert work("--no-baseline", "--format=sarif") == []
+
+
+def test_a_run_with_stored_policies_leaves_out_the_slow_imports(repo):
+    repo.write_default_project(FILES)
+    program = "import sys; from sqlpolicy.cli.main import main; main(['lint', 'q/a.sql']); print(*sys.modules)"
+    stores_policies = "import sqlpolicy.lint.cache.run_cache as cache; cache.LEAST_LOADING_SECONDS = 0; "
+    first, second = (
+        set(subprocess.check_output([sys.executable, "-c", start + program], text=True).split())
+        for start in (stores_policies, "")
+    )
+    assert "yaml" in first
+    assert second.isdisjoint({"google.protobuf", "yaml", "sqlpolicy.policy.reader"})
 
 
 def test_a_run_on_one_file_keeps_the_results_of_the_others(repo, work):
