@@ -84,6 +84,9 @@ class ModelOptions:
     journal: Path | None
     export_chat: Path | None
     export_few_shot: Path | None
+    strategy: str = GUIDED
+    few_shot: Path | None = None
+    """A text with examples, which is put before an endpoint's prompt."""
 
 
 class Console(NamedTuple):
