@@ -79,7 +79,8 @@ def _starts_as_sql(text: str) -> bool:
 def _fences(text: str) -> Iterator[tuple[str, bool]]:
     """Yield each fenced code block, and whether it is closed. Models also put fences in the middle of a line."""
     text = re.sub(r"(?<=[^\s`])[ \t]{0,8}```", "\n```", text)
-    text = re.sub(r"(?i)```(sql[ \t]+(?=\S)|(?=select\b|with\b))", "```sql\n", text)
+    # After the language, a query may start on the same line. Other words there only describe the block.
+    text = re.sub(rf"(?i)```(sql[ \t]+(?=(?:{_VERBS}|from)\b|\(|--|/\*|#)|(?=select\b|with\b))", "```sql\n", text)
     text = re.sub(r"(?m)^```(?=[ \t]+\S+ |[.,])", "```\n", text)
     for token in MarkdownIt("commonmark").parse(text):
         if token.type == "fence" and token.map:
