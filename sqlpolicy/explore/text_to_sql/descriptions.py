@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore.plain_tables import Tables
+from sqlpolicy.guard.words import words
 from sqlpolicy.text import display_path, read_text
 
 Descriptions = dict[tuple[int, int], str]
@@ -33,9 +34,19 @@ def _described_columns(path: Path) -> Iterator[tuple[str, str]]:
         if reader.fieldnames and _NAME not in reader.fieldnames:
             raise SqlPolicyError(f"{display_path(path)}:1: the heading has no column {_NAME}")
         for row in reader:
-            parts = [row.get("column_description", "").strip()]
-            if values := row.get("value_description", "").strip():
-                parts.append(f"Values: {values}")
-            yield row[_NAME].strip().lower(), "; ".join(filter(None, parts))
+            yield row[_NAME].strip().lower(), _description(row)
     except csv.Error as error:
         raise SqlPolicyError(f"{display_path(path)}:{reader.line_num}: not valid CSV: {error}") from None
+
+
+def _description(row: dict[str, str]) -> str:
+    """Join a column's long name, its description and its values. A long name that says nothing new is left out.
+
+    For a column such as A4, the long name may be all that there is. Some files have the values under an empty heading.
+    """
+    long_name = row.get("column_name", "").strip()
+    description = row.get("column_description", "").strip()
+    if set(words(long_name)) <= {*words(row[_NAME]), *words(description)}:
+        long_name = ""
+    values = row.get("value_description", "").strip() or row.get("", "").strip()
+    return "; ".join(filter(None, (long_name, description, values and f"Values: {values}")))

@@ -25,24 +25,27 @@ AROUND = {
         "thoroughness": "{} Use whatever data it takes to be sure.",
     },
 }
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _SYNONYMS = (
     ("^how many", "tell me how many"),
     ("^what is the number of", "give the count of"),
     ("^what are", "give me"),
     ("^what is", "tell me"),
-    ("^list", "enumerate"),
-    ("^show", "display"),
-    ("^find", "look up"),
-    ("average", "mean"),
+    ("^list(?! out| down)", "enumerate"),
+    ("^show(?! me)", "display"),
+    ("^find(?! out)", "look up"),
+    (r"(?<=the )average(?= \w)", "mean"),
     ("maximum", "highest"),
     ("minimum", "lowest"),
-    ("more than", "over"),
+    (rf"more than(?= (\d|({'|'.join(_NUMBERS)})\b))", "over"),
     ("greater than", "above"),
     ("less than", "below"),
-    ("for each", "per"),
+    ("for each(?! of )", "per"),
     ("distinct", "unique"),
 )
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+"""Each pattern matches a phrase only where its synonym reads as English."""
+_QUANTITY = re.compile(r"\b[a-z]+ (\d+)(?=[ ,.?!]|$)")
+"""A number after a word in lower case. Others belong to a name or a date, as in K-12, ID 2 and October 8."""
 _WORD = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)(?!\w)|\d+(?:[.,:/-]\d+)+|\w+""")
 
 
@@ -93,22 +96,30 @@ def wording(sample: Sample, task: Task, variant: str) -> Iterator[Task]:
     """Replace one word or phrase with a synonym, a typo, or a number in words."""
     free = _free_words(sample, task.question)
     if variant == "synonym":
-        yield from _with_synonyms(task, {match.start() for match in free})
+        yield from _with_synonyms(sample, task, {match.start() for match in free})
         return
+    quantities = {match.start(1) for match in _QUANTITY.finditer(task.question)}
     for match in free:
         word = match[0]
         if variant == "typo" and len(word) > 5 and word.isalpha() and word[2] != word[3]:
             yield _replace_words(task, (match, word[:2] + word[3] + word[2] + word[4:]))
-        elif variant == "number-in-words" and word in map(str, range(len(_NUMBERS))):
+        elif variant == "number-in-words" and match.start() in quantities and word in map(str, range(len(_NUMBERS))):
             yield _replace_words(task, (match, _NUMBERS[int(word)]))
 
 
-def _with_synonyms(task: Task, free_starts: set[int]) -> Iterator[Task]:
-    """Leave a phrase alone if it is part of a name in the schema, is negated, or goes on with "or"."""
+def _with_synonyms(sample: Sample, task: Task, free_starts: set[int]) -> Iterator[Task]:
+    """Leave a phrase alone if it is negated or goes on with "or", or if it or its synonym may mean a column.
+
+    Where a stadium has a column `highest`, its "highest capacity" is not plainly its "maximum capacity".
+    """
     names = " ".join(name for table in task.tables for name in (table.name, *table.names)).lower()
+    name_words = set(re.findall("[a-z]+", names))
+    described = " ".join(sample.database.descriptions.values()).lower()
     for old, new in _SYNONYMS:
         match = re.search(rf"(?i)(?<!no )(?<!not )\b{old}\b(?! or )", task.question)
-        if match and old.lstrip("^") not in names and match.start() in free_starts:
+        if not match or match.start() not in free_starts or new in name_words:
+            continue
+        if match[0].lower() not in names and match[0].lower() not in described:
             yield _replace_words(task, (match, new.capitalize() if match[0][0].isupper() else new))
 
 
