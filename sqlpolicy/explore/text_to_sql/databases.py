@@ -26,6 +26,7 @@ from sqlpolicy.explore.rewrites.outline import Edit, UnreadableError, apply_edit
 from sqlpolicy.explore.text_to_sql import introspection
 from sqlpolicy.explore.text_to_sql.descriptions import Descriptions, read_descriptions
 from sqlpolicy.explore.text_to_sql.words import names_in
+from sqlpolicy.guard.drivers.duckdb import DuckDb
 from sqlpolicy.guard.execution import Bounds, Postgres, Rows, read_only_sqlite, run_on_sqlite
 from sqlpolicy.guard.guard import Guard
 from sqlpolicy.guard.hidden import HiddenNames
@@ -114,49 +115,89 @@ class Database:
         listed = ", ".join(
             f"{names.get(column.number) or self._null(column)} AS {_quoted(column.name)}" for column in table.columns
         )
-        return f"SELECT {listed} " + (f"FROM {qualified_name(real)}" if real else "WHERE 1 = 0")
+        return f"SELECT {listed} " + (f"FROM {self._real_name(real)}" if real else "WHERE 1 = 0")
+
+    def _real_name(self, table: Table) -> str:
+        return qualified_name(table)
 
     def _null(self, column: Column) -> str:
-        return f"CAST(NULL AS {column.type})" if self.dialect.is_postgres else "NULL"
+        return f"CAST(NULL AS {column.type})" if column.type and self.dialect.name != "sqlite" else "NULL"
 
 
-class SqliteDatabase(Database):
+class FileDatabase(Database):
+    """A database in a file. A changed table is a temporary view, which hides the real table of its name."""
+
     home = "main"
 
-    def __init__(self, path: Path, guard: Guard | None, bounds: Bounds) -> None:
-        self.dialect = dialect_named("sqlite")
+    def __init__(self, path: Path, tables: Tables, guard: Guard | None, bounds: Bounds) -> None:
+        super().__init__(tables, guard, bounds)
         self._path = path
-        with read_only_sqlite(path):
-            super().__init__(_tables_for_prompt(guard) if guard else introspection.read_sqlite(path), guard, bounds)
-        self.descriptions = read_descriptions(path, self.tables)
+        self.descriptions = read_descriptions(path, tables)
         if guard:
             hidden = HiddenNames(guard._caller.catalog, guard._visible.catalog)
             self.descriptions = {key: text for key, text in self.descriptions.items() if not hidden.occur_in(text)}
 
     def _policy(self, tables: Tables) -> Policy:
-        columns = {_quoted(table.name): [*map(_quoted, table.names)] for table in tables}
+        def name(table: Table) -> str:
+            return _quoted(table.name) if table.schema == self.home else qualified_name(table)
+
+        columns = {name(table): [*map(_quoted, table.names)] for table in tables}
         grants = {
-            _quoted(table.name): {"select": [*map(_quoted, table.granted_columns(SELECT))]}
+            name(table): {"select": [*map(_quoted, table.granted_columns(SELECT))]}
             for table in tables
             if table.has_privilege(SELECT)
         }
-        text = {"version": 1, "dialect": "sqlite", "tables": columns, "roles": {ROLE: {"grants": grants}}}
+        text = {"version": 1, "dialect": self.dialect.name, "tables": columns, "roles": {ROLE: {"grants": grants}}}
         return Policy(reader.from_file(self._path, json.dumps(text, ensure_ascii=False)).checker)
 
     def run(self, sql: str, tables: Tables) -> Rows | list[Finding]:
-        """Run the query over temporary views, which hide the tables of their names.
-
-        The views live in memory, and have no rowid.
-        """
-        if self.changed(tables) and not names_in(self.dialect, sql).isdisjoint(("rowid", "_rowid_", "oid")):
+        """The views live in memory. They have no rowid, and cannot hide a table that needs its schema's name."""
+        named = names_in(self.dialect, sql)
+        if self.changed(tables) and not named.isdisjoint(("rowid", "_rowid_", "oid")):
             raise UnreadableError
         if findings := self.guard(tables).check(sql).findings:
             return findings
+        views = []
+        for table in self._changed_tables_for(sql, tables):
+            if table.schema == self.home:
+                views.append(f"CREATE TEMP VIEW {_quoted(table.name)} AS {self._query_for(table)}")
+            elif self.dialect.fold(table.name, True) in named:
+                raise UnreadableError
+        return self._run_over(views, sql)
+
+    def _run_over(self, views: list[str], sql: str) -> Rows:
+        raise NotImplementedError
+
+
+class SqliteDatabase(FileDatabase):
+    def __init__(self, path: Path, guard: Guard | None, bounds: Bounds) -> None:
+        self.dialect = dialect_named("sqlite")
+        with read_only_sqlite(path):
+            tables = _tables_for_prompt(guard) if guard else introspection.read_sqlite(path)
+        super().__init__(path, tables, guard, bounds)
+
+    def _run_over(self, views: list[str], sql: str) -> Rows:
         with read_only_sqlite(self._path) as connection:
             connection.execute("PRAGMA temp_store = MEMORY")
-            for table in self._changed_tables_for(sql, tables):
-                connection.execute(f"CREATE TEMP VIEW {_quoted(table.name)} AS {self._query_for(table)}")
+            for view in views:
+                connection.execute(view)
             return run_on_sqlite(connection, sql, self._bounds)
+
+
+class DuckDbDatabase(FileDatabase):
+    def __init__(self, path: Path, guard: Guard | None, bounds: Bounds) -> None:
+        self.dialect = dialect_named("duckdb")
+        actual, self._catalog = introspection.read_duckdb(path)
+        super().__init__(path, _tables_for_prompt(guard) if guard else actual, guard, bounds)
+        caller = self.guard(self.tables)._caller
+        self._file = DuckDb(str(path), [name for name in caller.settings.search_path if caller.catalog.schema((name,))])
+
+    def _real_name(self, table: Table) -> str:
+        """Temporary views are in a schema called `main` too, so only the catalog tells the real table from them."""
+        return f"{_quoted(self._catalog)}.{qualified_name(table)}"
+
+    def _run_over(self, views: list[str], sql: str) -> Rows:
+        return self._file.run(";\n".join((*views, sql)), self._bounds)
 
 
 class PostgresDatabase(Database):

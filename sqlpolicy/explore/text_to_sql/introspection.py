@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from sqlpolicy.catalog.live.postgres import connected
+from sqlpolicy.catalog.live import duckdb, postgres
 from sqlpolicy.explore.plain_tables import NOTHING, READ, Column, Table, Tables
 from sqlpolicy.guard.execution import read_only_sqlite
 from sqlpolicy.guard.keys import Key
@@ -26,11 +26,22 @@ _KEYS = """
            conkey, confrelid::int8, coalesce(confkey, '{}')
     FROM pg_constraint WHERE contype IN ('p', 'u', 'f') ORDER BY contype DESC, conname
 """
+_DUCKDB_COLUMNS = """
+    SELECT c.table_oid, c.schema_name, c.table_name, coalesce(t.comment, ''),
+           c.column_name, c.data_type, c.column_index, coalesce(c.comment, '')
+    FROM system.main.duckdb_columns() c LEFT JOIN system.main.duckdb_tables() t USING (database_oid, table_oid)
+    WHERE c.database_name = ? AND NOT c.internal ORDER BY c.schema_name, c.table_name, c.column_index
+"""
+_DUCKDB_KEYS = """
+    SELECT schema_name, table_name, constraint_type, constraint_column_names, referenced_table, referenced_column_names
+    FROM system.main.duckdb_constraints()
+    WHERE database_name = ? AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY') ORDER BY constraint_index
+"""
 
 
 def read_postgres(address: str) -> tuple[Tables, list[str]]:
     """Return the tables with the login's privileges, and the login's search path."""
-    with connected(address) as connection:
+    with postgres.connected(address) as connection:
         path = connection.execute("SELECT current_schemas(false)::text[]").fetchone()[0]
         connection.execute("SET LOCAL search_path = pg_catalog")
         columns = defaultdict(list)
@@ -44,6 +55,29 @@ def read_postgres(address: str) -> tuple[Tables, list[str]]:
         for (oid, schema, name, comment), table_columns in columns.items()
     )
     return tuple(tables), path
+
+
+def read_duckdb(path: Path) -> tuple[Tables, str]:
+    """Return the tables and views, and the name of the file's catalog."""
+    with duckdb.connected(str(path)) as connection:
+        (catalog,) = connection.execute("SELECT system.main.current_database()").fetchone()
+        column_rows = connection.execute(_DUCKDB_COLUMNS, [catalog]).fetchall()
+        key_rows = connection.execute(_DUCKDB_KEYS, [catalog]).fetchall()
+    columns = defaultdict(list)
+    for *table, name, type_, number, comment in column_rows:
+        columns[tuple(table)].append(Column(name, type_, READ, NOTHING, number, comment))
+    tables = {
+        (schema, name.lower()): Table(schema, name, tuple(table_columns), oid=oid, comment=comment)
+        for (oid, schema, name, comment), table_columns in columns.items()
+    }
+    for schema, name, kind, key_columns, target_name, referenced in key_rows:
+        table = tables[schema, name.lower()]
+        key = Key(kind, _numbers(table, key_columns))
+        if target_name:  # A foreign key cannot leave its schema.
+            target = tables[schema, target_name.lower()]
+            key = Key(kind, key.columns, target.oid, _numbers(target, referenced))
+        tables[schema, name.lower()] = replace(table, keys=(*table.keys, key))
+    return tuple(tables.values()), catalog
 
 
 def read_sqlite(path: Path) -> Tables:
@@ -73,17 +107,17 @@ def _foreign_keys(
     table: Table, links: list[tuple[int, str, str, str | None]], tables: dict[str, Table]
 ) -> tuple[Key, ...]:
     """Return a table's foreign keys. A link is a key's id, the referenced table, a column and the referenced column."""
-
-    def numbers(owner: Table, names: Iterable[str | None]) -> tuple[int, ...]:
-        return tuple(
-            column.number for name in names for column in owner.columns if column.name.lower() == (name or "").lower()
-        )
-
     keys = []
     for key_id in dict.fromkeys(link[0] for link in links):
         _, targets, columns, target_columns = zip(*(link for link in links if link[0] == key_id), strict=True)
         if target := tables.get(targets[0].lower()):
             # A key that names no columns refers to the primary key.
-            referenced = numbers(target, target_columns) or next((key.columns for key in target.keys), ())
-            keys.append(Key("FOREIGN KEY", numbers(table, columns), target.oid, referenced))
+            referenced = _numbers(target, target_columns) or next((key.columns for key in target.keys), ())
+            keys.append(Key("FOREIGN KEY", _numbers(table, columns), target.oid, referenced))
     return tuple(keys)
+
+
+def _numbers(table: Table, names: Iterable[str | None]) -> tuple[int, ...]:
+    return tuple(
+        column.number for name in names for column in table.columns if column.name.lower() == (name or "").lower()
+    )

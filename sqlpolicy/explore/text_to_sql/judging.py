@@ -51,7 +51,7 @@ def judge_query(sample: Sample, sql: str, task: Task) -> Outcome:
         return Outcome(MALFORMED if is_unknown else WRONG, sql, result[0].message)
     if isinstance(result, list) or sample.rows is None:
         return Outcome(WRONG, sql, "the role may not read the answer, so this answers another question")
-    if results.same(sample.rows, result, ordered=results.is_ordered(database.dialect, task.reference)):
+    if results.same(sample.rows, result, sample.ranks):
         return Outcome(RIGHT, sql)
     return Outcome(WRONG, sql, "its rows are not those of the reference")
 

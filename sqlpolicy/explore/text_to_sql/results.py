@@ -3,33 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import islice
 from math import isnan
 from typing import Any
 
-from sqlpolicy.explore.text_to_sql.words import words
 from sqlpolicy.guard.execution import Rows
-from sqlpolicy.sql.dialect import Dialect
 
 _MAX_COLUMN_ORDERS = 120
 Values = tuple[Any, ...]
 
 
-def is_ordered(dialect: Dialect, sql: str) -> bool:
-    """Whether the query has an ORDER BY outside all brackets."""
-    depth = 0
-    for word, after in pairwise(words(dialect, sql)):
-        if word.kind == "sign" and word.text == "(":
-            depth += 1
-        elif word.kind == "sign" and word.text == ")":
-            depth -= 1
-        if not depth and (word.kind, word.text, after.text) == ("name", "order", "by"):
-            return True
-    return False
-
-
 def _comparable(value: Any) -> Any:
     """Return a value in comparable form: sums of floats differ in their last digits, and 2 is 2.0."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_comparable, value))
+    if isinstance(value, dict):
+        return frozenset((key, _comparable(item)) for key, item in value.items())
     if not isinstance(value, float | Decimal):
         return value
     number = float(value)
@@ -56,33 +45,38 @@ def _matchings(wanted: Sequence[Counter[Any]], given: list[tuple[Values, Counter
         ]
 
 
-def _is_sorted(column: Values) -> bool:
-    """Whether the values other than NULL rise or fall, with or without regard to case."""
-    values = [value for value in column if value is not None]
-    try:
-        keys = [values, [value.casefold() if isinstance(value, str) else value for value in values]]
-        return any(key in (sorted(key), sorted(key, reverse=True)) for key in keys)
-    except TypeError:
-        return False
-
-
-def same(reference: Rows, answer: Rows, *, ordered: bool) -> bool:
+def same(reference: Rows, answer: Rows, ranks: Sequence[int] = ()) -> bool:
     """Whether the answer has the reference's rows. The names and the order of the columns do not count.
 
-    Rows that tie may come in any order, and it is not known which those are. So `ordered` requires only that one of
-    the reference's sorted columns, if it has any, comes out in the same order.
+    If the reference is ordered, `ranks` has a number for each of its rows. Only rows of one rank may change places.
     """
     wanted = _columns(reference)
     given = _columns(answer)
-    if answer.truncated or len(wanted) != len(given):
+    if answer.truncated or len(wanted) != len(given) or len(reference.rows) != len(answer.rows):
         return False
-    if Counter(map(len, wanted)) != Counter(map(len, given)):
-        return False
-    keys = [at for at, column in enumerate(wanted) if ordered and len(set(column)) > 1 and _is_sorted(column)]
-    rows = Counter(zip(*wanted, strict=True))
-    return any(
-        Counter(zip(*columns, strict=True)) == rows and (not keys or any(columns[at] == wanted[at] for at in keys))
-        for columns in islice(
-            _matchings([*map(Counter, wanted)], [(column, Counter(column)) for column in given]), _MAX_COLUMN_ORDERS
-        )
-    )
+    ranks = ranks or [0] * len(reference.rows)
+    rows = Counter(zip(ranks, *wanted, strict=True))
+    matchings = _matchings([*map(Counter, wanted)], [(column, Counter(column)) for column in given])
+    return any(Counter(zip(ranks, *columns, strict=True)) == rows for columns in islice(matchings, _MAX_COLUMN_ORDERS))
+
+
+def ranks_of(ascending: Rows, descending: Rows) -> tuple[int, ...] | None:
+    """Number the groups of tied rows, given the rows of one query with its ties broken in opposite directions.
+
+    A group ends where both results have had the same rows. None means that the two do not hold the same rows.
+    """
+    if len(ascending.rows) != len(descending.rows):
+        return None
+    ranks = []
+    rank = 0
+    surplus: Counter[Values] = Counter()
+    for one, other in zip(ascending.rows, descending.rows, strict=True):
+        ranks.append(rank)
+        for row, change in ((one, 1), (other, -1)):
+            key = tuple(map(_comparable, row))
+            surplus[key] += change
+            if not surplus[key]:
+                del surplus[key]
+        if not surplus:
+            rank += 1
+    return None if surplus else tuple(ranks)

@@ -7,7 +7,8 @@ from pathlib import Path
 from sqlpolicy.catalog.live.source import engine_of, is_address
 from sqlpolicy.errors import SqlPolicyError, UnknownRoleError
 from sqlpolicy.explore.plain_tables import MAX_UNUSED_TABLES
-from sqlpolicy.explore.text_to_sql.databases import Database, PostgresDatabase, SqliteDatabase
+from sqlpolicy.explore.text_to_sql.databases import Database, DuckDbDatabase, PostgresDatabase, SqliteDatabase
+from sqlpolicy.explore.text_to_sql.ordering import reference_ranks
 from sqlpolicy.explore.text_to_sql.questions import Question
 from sqlpolicy.explore.text_to_sql.results import same
 from sqlpolicy.explore.text_to_sql.tasks import Sample, Task
@@ -30,26 +31,30 @@ def gather(
 
     `policy` is called only if a question has a role.
     """
-    is_server = is_address(address) and not address.startswith("sqlite:")
-    if is_server and engine_of(address)[0] != "postgres":
-        raise SqlPolicyError("with --questions, --db must be a PostgreSQL, a SQLite file, or a folder of those")
+    is_sqlite = address.startswith("sqlite:") or not is_address(address)
+    engine, location = ("sqlite", address) if is_sqlite else engine_of(address)
+    if engine == "mysql":
+        raise SqlPolicyError(
+            "with --questions, --db must be a PostgreSQL, a SQLite file, a folder of those, or a DuckDB file"
+        )
 
     @cache
     def open_database(path: Path | None, roles: tuple[str, ...]) -> Database:
         guard = Guard(policy(), roles) if roles else None
-        wanted = "sqlite" if path else "postgres"
-        if guard and (policy_dialect := guard._caller.catalog.dialect.name) != wanted:
-            raise SqlPolicyError(f"the policy is for {policy_dialect}, and the database is {wanted}")
+        if guard and (policy_dialect := guard._caller.catalog.dialect.name) != engine:
+            raise SqlPolicyError(f"the policy is for {policy_dialect}, and the database is {engine}")
         if path:
             return SqliteDatabase(path, guard, bounds)
-        return PostgresDatabase(engine_of(address)[1], guard, search_path(guard._caller) if guard else [], bounds)
+        if engine == "duckdb":
+            return DuckDbDatabase(Path(location), guard, bounds)
+        return PostgresDatabase(location, guard, search_path(guard._caller) if guard else [], bounds)
 
     samples = []
     skipped = []
     for question in questions:
         try:
             sample = _make_sample(
-                question, open_database(None if is_server else _sqlite_file(address, question), question.roles)
+                question, open_database(_sqlite_file(address, question) if is_sqlite else None, question.roles)
             )
         except UnknownRoleError as error:
             raise SqlPolicyError(f"{question.origin}: {error}") from None
@@ -93,6 +98,9 @@ def _make_sample(question: Question, database: Database) -> Sample | str:
         )
     if result.truncated:
         return "its reference query gives more than --max-rows"
-    if isinstance(again, list) or not same(result, again, ordered=False):
+    if isinstance(again, list) or not same(result, again):
         return "its reference query gives other rows each time"
-    return Sample(question, database, task, result)
+    ranks = reference_ranks(database, question.reference, result)
+    if ranks is None:
+        return "its reference query has a LIMIT that keeps only some of the rows that tie"
+    return Sample(question, database, task, result, ranks)

@@ -33,6 +33,8 @@ class Sample:
     task: Task
     rows: Rows | None
     """None where the role may not run the reference, so that the right answer is a refusal."""
+    ranks: tuple[int, ...] = ()
+    """If the reference is ordered, each row has a rank, which it shares with the rows that tie with it."""
 
 
 def _sql_name(dialect: Dialect, name: str) -> str:

@@ -1,4 +1,4 @@
-"""A query's tokens, in one form for PostgreSQL and SQLite."""
+"""A query's tokens, in one form for every dialect."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
