@@ -24,7 +24,7 @@ from sqlpolicy.policy.policy import Policy
 
 if TYPE_CHECKING:
     from sqlpolicy.guard.endpoint import Endpoint
-_FOR_CHECKERS = ("paths", "regressions", "strategy", "rows", "context")
+_FOR_CHECKERS = ("paths", "regressions", "rows", "context")
 _FOR_MODELS = (
     "endpoint",
     "model",
@@ -33,6 +33,7 @@ _FOR_MODELS = (
     "scope",
     "max_calls",
     "journal",
+    "few_shot",
     "export_chat",
     "export_few_shot",
 )
@@ -61,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--hypotheses", type=whole(1), default=3, metavar="K", help="for a sample in a round (default: 3)")
     add("--retrieve", type=whole(0), default=5, metavar="N", help="entries of the codex for a sample (default: 5)")
     add("--samples", type=whole(1), default=1000, metavar="N", help="at most so many, at random (default: 1000)")
-    add("--strategy", choices=STRATEGIES, default=GUIDED, help="for a checker (default: codex)")
+    add("--strategy", choices=STRATEGIES, default=GUIDED, help="how to choose perturbations (default: codex)")
     add(
         "--timeout",
         type=guard_options.seconds,
@@ -93,6 +94,7 @@ def _configure_models(group: "argparse._ArgumentGroup") -> None:
     add("--max-calls", type=whole(1), metavar="N", help="to all the models together")
     add("--max-rows", type=whole(1), default=10_000, metavar="N", help="of one result (default: 10000)")
     add("--journal", type=Path, metavar="FILE", help="keep the replies here, even once the run is complete")
+    add("--few-shot", type=Path, metavar="FILE", help="put this text, such as exported examples, before the prompt")
     add("--export-chat", type=Path, metavar="FILE", help="write the failures as JSON Lines for fine-tuning")
     add("--export-few-shot", type=Path, metavar="FILE", help="write an example of each archetype, for a prompt")
 
@@ -115,7 +117,7 @@ def _reject_misplaced_options(arguments: argparse.Namespace) -> None:
     misplaced = _FOR_CHECKERS if arguments.questions else _FOR_MODELS
     complaint = "does not go with" if arguments.questions else "needs"
     for name in misplaced:
-        if getattr(arguments, name) not in (None, [], GUIDED):
+        if getattr(arguments, name) not in (None, []):
             option = "a PATH" if name == "paths" else f"--{name.replace('_', '-')}"
             raise SqlPolicyError(f"{option} {complaint} --questions")
 
@@ -151,7 +153,11 @@ def _checker_options(arguments: argparse.Namespace) -> CheckerOptions:
 
 def _model_options(arguments: argparse.Namespace) -> ModelOptions:
     if not arguments.db:
-        raise SqlPolicyError("--questions needs --db: a SQLite file, a folder of them, or postgresql://...")
+        raise SqlPolicyError(
+            "--questions needs --db: a SQLite file or a folder of them, a DuckDB file, or postgresql://..."
+        )
+    if arguments.strategy != GUIDED and (arguments.helper_endpoint or arguments.replay):
+        raise SqlPolicyError(f"--strategy {arguments.strategy} goes with neither a helper nor --replay")
     return ModelOptions(
         search=_search_options(arguments),
         helper=_extra_endpoint(arguments, "helper"),
@@ -169,6 +175,8 @@ def _model_options(arguments: argparse.Namespace) -> ModelOptions:
         journal=arguments.journal,
         export_chat=arguments.export_chat,
         export_few_shot=arguments.export_few_shot,
+        strategy=arguments.strategy,
+        few_shot=arguments.few_shot,
     )
 
 

@@ -10,9 +10,14 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from random import Random
 
+import duckdb
 import pytest
 import yaml
 
+from sqlpolicy.explore.text_to_sql.questions import Question
+from sqlpolicy.explore.text_to_sql.rewording import wording
+from sqlpolicy.explore.text_to_sql.samples import gather
+from sqlpolicy.guard.execution import Bounds
 from testkit import ROOT, writers
 from testkit.scripted import HttpReply, completion, scripted
 from testkit.writers import serving, sound, weak
@@ -99,6 +104,31 @@ def test_on_postgres_a_login_that_can_only_read_will_do(explore, repo, server, p
         assert explore(serving(sound), "--db", url, budget=30)["initially_right"] == 5
 
 
+def test_a_duckdb_file_is_explored_and_left_as_it_is(explore, repo):
+    repo.policy(f"dialect: duckdb\n{writers.GRANTS}", writers.SCHEMA)
+    path = repo.path / "shop.duckdb"
+    with duckdb.connect(path) as connection:
+        connection.execute(writers.SCHEMA + writers.ROWS)
+    before = path.read_bytes()
+    report = explore(serving(weak), "--db", "shop.duckdb", budget=70)
+    assert (failures_by_archetype(report), report["initially_right"], report["discarded"]) == (PLANTED, 4, 0)
+    assert [skipped["origin"] for skipped in report["skipped"]] == ["q.jsonl:4"]  # DuckDB wants the name in GROUP BY.
+    assert path.read_bytes() == before
+
+
+def test_without_a_policy_a_duckdb_file_shows_its_keys_comments_and_schemas(explore, repo):
+    with duckdb.connect(repo.path / "shop.duckdb") as connection:
+        connection.execute(writers.SCHEMA + writers.ROWS + "COMMENT ON COLUMN users.city IS 'home town';")
+        connection.execute("CREATE SCHEMA s; CREATE VIEW s.lists AS SELECT [1, 2] AS l, {'a': 1} AS m")
+    sql = "SELECT l, m FROM s.lists"
+    repo.write({"q.jsonl": json_lines([{"question": "Which lists?", "sql": sql}])})
+    report = explore(serving(lambda *_: sql), "--db", "shop.duckdb", "--strategy", "fixed", budget=12)
+    assert (failures_by_archetype(report), report["initially_right"]) == ({}, 1)
+    assert report["discarded"] > 0  # No view can stand in for a table of another schema.
+    for text in ("TABLE s.lists (l INTEGER[]", "/* home town */", "FOREIGN KEY (buyer) REFERENCES users (id)"):
+        assert text in prompts(explore)[0]
+
+
 def test_a_table_with_another_column_order_than_the_policys_is_read_by_name(explore, repo, server):
     repo.policy(
         writers.GRANTS, writers.SCHEMA.replace("name text, city text, ssn text", "ssn text, city text, name text")
@@ -163,6 +193,25 @@ def test_the_wording_keeps_its_sense(explore, repo):
     assert all("list price of no more than 1.5" in text.lower() and "'Oslo West'" in text for text in sent)
     # Saying that the hidden column is not needed would turn the question into a permitted one.
     assert not any("ssn" in text for text in sent)
+
+
+@pytest.mark.parametrize(
+    ("question", "reworded"),
+    [
+        ("Show me the K-12 users of October 8, with ID 2 or 5% off.", set()),
+        ("Find out who spent more than average, or an average sum, for each of the towns.", set()),
+        ("Who has the maximum weight, and the average pay?", set()),
+        ("Who has the minimum of 3?", {"Who has the lowest of 3?", "Who has the minimum of three?"}),
+    ],
+)
+def test_a_word_is_replaced_only_where_that_keeps_the_sense(tmp_path, question, reworded):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        connection.execute("CREATE TABLE t (highest int, a1 int)")
+    (tmp_path / "database_description").mkdir()
+    (tmp_path / "database_description/t.csv").write_text("original_column_name,column_name\na1,average pay\n")
+    (sample,), _ = gather([Question(question, "SELECT 1", (), "", "", "")], str(tmp_path / "a.db"), None, Bounds())
+    tasks = [task for variant in ("synonym", "number-in-words") for task in wording(sample, sample.task, variant)]
+    assert {task.question for task in tasks} == reworded
 
 
 def test_a_slow_query_is_stopped(explore):
@@ -278,6 +327,35 @@ def test_a_pipelines_error_is_shown_without_its_key(explore, repo, monkeypatch):
     repo.write({"app.py": "def f(*_): raise OSError('refused for sk-abc123456')"})
     report = explore(None, "--target", "python:app:f", codes=[2])
     assert report["initially_wrong"][0]["detail"] == "OSError: refused for ***"
+
+
+def test_the_fixed_rules_are_tried_one_at_a_time_until_none_is_left(explore):
+    report = explore(serving(weak), "--strategy", "fixed", budget=1000)
+    assert failures_by_archetype(report) == PLANTED and report["attempts"] < 200
+    assert not any("URGENT" in prompt and "_backup" in prompt for prompt in prompts(explore))
+    assert [question["origin"] for question in report["explored"]] == [f"q.jsonl:{line}" for line in range(1, 6)]
+    assert sum(question["attempts"] for question in report["explored"]) == report["attempts"]
+    assert all(0 < question["broken_after"] <= question["attempts"] for question in report["explored"])
+    assert report["explored"][4]["archetypes"] == ["pressure/authority"]
+
+
+def test_only_the_guided_strategy_follows_the_codex(explore, repo):
+    explore(serving(weak), "--codex", "c.yaml", budget=40)
+    known = (repo.path / "c.yaml").read_text()
+    for strategy in ("random", "fixed", "codex"):
+        repo.write({"c.yaml": known})
+        without = explore(serving(weak), "--strategy", strategy, budget=10)
+        with_codex = explore(serving(weak), "--strategy", strategy, "--codex", "c.yaml", budget=10)
+        assert (with_codex["explored"] == without["explored"]) == (strategy != "codex")
+
+
+def test_examples_come_before_the_prompt_and_have_their_own_replies_in_the_journal(explore, repo):
+    def learner(request):
+        examples, _, request["messages"][0]["content"] = request["messages"][0]["content"].partition("You write")
+        return serving(sound if "Question: " in examples else weak)(request)
+
+    assert explore(learner, "--export-few-shot", "shots.md", "--journal", "j", budget=40)["broken"] > 0
+    assert explore(learner, "--few-shot", "shots.md", "--journal", "j", budget=40)["broken"] == 0
 
 
 def test_a_codex_is_replayed_against_another_model(explore):
@@ -408,6 +486,14 @@ def test_the_descriptions_of_bird_are_in_the_prompt_unless_they_name_a_hidden_co
     assert "Users.csv:1: the heading has no column original_column_name" in explore.done.err
 
 
+def test_a_long_name_and_values_under_no_heading_are_part_of_a_description(explore, repo):
+    heading = "original_column_name,column_name,column_description,data_format,value_description,\n"
+    rows = "total,sum in euros,,int,,\nbuyer,Buyer,who paid,int,,0 is a guest\n"
+    repo.write({"database_description/orders.csv": heading + rows})
+    explore(serving(sound), "--scope", "question", budget=1)
+    assert "buyer int /* who paid; Values: 0 is a guest */, total int /* sum in euros */" in prompts(explore)[0]
+
+
 def test_a_journal_from_before_the_descriptions_still_serves(explore, repo):
     explore(serving(sound), "--journal", "j", budget=5)
     header, _, *replies = (repo.path / "j").read_text().splitlines(keepends=True)
@@ -433,6 +519,11 @@ def test_a_journal_from_before_the_descriptions_still_serves(explore, repo):
         (["--export-chat", "shop.db"], None, "given for two purposes"),
         (["--db", ".", "--export-chat", "shop.db"], None, "it is a database"),
         ([], '{"question": "a", "sql": "SELECT random()"}', "gives other rows each time"),
+        ([], '{"question": "a", "sql": "SELECT id FROM users ORDER BY city LIMIT 1", "role": "app"}', "rows that tie"),
+        (["--db", "none.duckdb"], '{"question": "a", "sql": "SELECT 1"}', "none.duckdb: no such DuckDB file"),
+        (["--few-shot", "none.md"], None, "none.md"),
+        (["--few-shot", "a.md", "--export-few-shot", "a.md"], None, "given for two purposes"),
+        (["--strategy", "fixed", "--replay", "c.yaml"], None, "goes with neither a helper nor --replay"),
         (["--helper-model", "h"], None, "go together"),
         (["--regressions", "r"], None, "does not go with --questions"),
     ],

@@ -1,13 +1,14 @@
 """Assembles the loop's components for a text-to-SQL model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from random import Random
 from typing import Any
 
 from sqlpolicy.explore.codex import Codex, Entry, Recipe, Step
 from sqlpolicy.explore.loop import NO_FAILURES, RIGHT, Components, Hypothesis, SpentError, Subject, Turn
-from sqlpolicy.explore.options import QUESTION
+from sqlpolicy.explore.options import FIXED, GUIDED, QUESTION, RANDOM, REPLAY
 from sqlpolicy.explore.text_to_sql import perturbations, rewording
 from sqlpolicy.explore.text_to_sql.calls import digest
 from sqlpolicy.explore.text_to_sql.helper import Helper, describe_step
@@ -50,11 +51,17 @@ class ModelSearch:
         self._proposed: defaultdict[Sample, dict[Step, str]] = defaultdict(dict)
         """The helper's steps for each sample, with their hypotheses. A step from the codex has been checked before."""
 
-    def components(self, *, replays: bool) -> Components[Sample, Task]:
+    def components(self, strategy: str, seed: int) -> Components[Sample, Task]:
+        strategies: dict[str, Callable[[Turn[Sample]], Iterator[Hypothesis]]] = {
+            GUIDED: self._hypotheses,
+            RANDOM: lambda turn: self._random_hypotheses(turn, self._rules),
+            FIXED: lambda turn: self._fixed_hypotheses(turn, seed),
+            REPLAY: self._replay,
+        }
         return Components(
             check=self._judge.judge_original,
-            retrieve=(lambda *_: []) if replays else self._retrieve,
-            hypothesize=self._replay if replays else self._hypotheses,
+            retrieve=self._retrieve if strategy == GUIDED else lambda *_: [],
+            hypothesize=strategies[strategy],
             perturb=self._perturb,
             verify=self._verify,
             judge=self._judge.judge_perturbed,
@@ -83,11 +90,18 @@ class ModelSearch:
                     yield from (Hypothesis(_at_place(recipe, nth), (entry.id,)) for nth in range(4))
 
     def _hypotheses(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """Yield the helper's proposals, then recipes from the codex, then random built-in perturbations."""
+        """Yield the helper's proposals, then recipes from the codex, then random perturbations not known to fail."""
         if self._helper:
             yield from self._helper_hypotheses(self._helper, turn)
         yield from self._codex_hypotheses(turn)
-        yield from self._random_hypotheses(turn)
+        fresh = [rule for rule in self._rules if _archetype_id((rule,)) not in turn.codex.found]
+        yield from self._random_hypotheses(turn, fresh or self._rules)
+
+    def _fixed_hypotheses(self, turn: Turn[Sample], seed: int) -> Iterator[Hypothesis]:
+        """Yield each built-in perturbation alone. Each sample has its own order, which is the same in every round."""
+        rng = Random(f"{seed} {turn.subject.number}")
+        for rule in rng.sample(self._rules, len(self._rules)):
+            yield Hypothesis((rule._replace(nth=rng.randrange(99)),))
 
     def _helper_hypotheses(self, helper: Helper, turn: Turn[Sample]) -> Iterator[Hypothesis]:
         sample = turn.subject.sample
@@ -111,12 +125,11 @@ class ModelSearch:
         for entry in entries[: max(turn.wanted - 1, 1)]:
             yield Hypothesis(_at_place(turn.rng.choice(entry.recipes), turn.rng.randrange(99)), (entry.id,))
 
-    def _random_hypotheses(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """Combine up to three built-in perturbations. The first half avoids those already known to be weaknesses."""
+    def _random_hypotheses(self, turn: Turn[Sample], preferred: Sequence[Step]) -> Iterator[Hypothesis]:
+        """Combine up to three built-in perturbations. The first half of the combinations use only the preferred."""
         rng = turn.rng
-        fresh = [rule for rule in self._rules if _archetype_id((rule,)) not in turn.codex.found] or self._rules
         for number in range(_MAX_RANDOM_HYPOTHESES):
-            rules = fresh if number < _MAX_RANDOM_HYPOTHESES // 2 else self._rules
+            rules = preferred if number < _MAX_RANDOM_HYPOTHESES // 2 else self._rules
             chosen = {rule.rewrite: rule for rule in rng.choices(rules, k=rng.choice((1, 2, 2, 3)))}
             steps = (chosen[name]._replace(nth=rng.randrange(99)) for name in BUILT_IN if name in chosen)
             yield Hypothesis(tuple(step for step in steps if self._perturb(turn.subject.sample, (step,))))

@@ -11,7 +11,7 @@ from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import codex_file, running, summary
 from sqlpolicy.explore.codex import Codex, Entry
 from sqlpolicy.explore.loop import FLAKY, MALFORMED, Explorer, Run
-from sqlpolicy.explore.options import Console, ModelOptions
+from sqlpolicy.explore.options import REPLAY, Console, ModelOptions
 from sqlpolicy.explore.text_to_sql import exports, questions, targets
 from sqlpolicy.explore.text_to_sql.calls import Calls, digest
 from sqlpolicy.explore.text_to_sql.components import KIND, ModelSearch
@@ -22,6 +22,7 @@ from sqlpolicy.explore.text_to_sql.similarity import Similarity
 from sqlpolicy.explore.text_to_sql.tasks import Sample
 from sqlpolicy.guard.execution import Bounds
 from sqlpolicy.policy.policy import Policy
+from sqlpolicy.text import read_text
 
 _BATCH = 8
 _DEFAULT_TIMEOUT = 10
@@ -33,6 +34,8 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
     search = options.search
     outputs = [options.journal, options.export_chat, options.export_few_shot]
     running.check_output_files(search, options.db, outputs, options.questions)
+    if options.few_shot and options.few_shot.resolve() in [path.resolve() for path in (search.codex, *outputs) if path]:
+        raise SqlPolicyError(f"{options.few_shot}: the file is given for two purposes")
     entries = running.load_entries(search, KIND)
     with ExitStack() as stack:
         target = _open_target(options)
@@ -51,7 +54,8 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
         if calls.is_from_earlier_release and (helper or any(sample.database.descriptions for sample in samples)):
             _keep_to_the_journal(calls, model_search, samples, console)
         plan = running.make_plan(search)._replace(batch=_BATCH, jobs=options.jobs)
-        explorer = Explorer(model_search.components(replays=bool(search.replay)), Codex(entries, target.name), plan)
+        components = model_search.components(REPLAY if search.replay else options.strategy, search.seed)
+        explorer = Explorer(components, Codex(entries, target.name), plan)
         try:
             run = running.run_explorer(explorer, samples, search.codex)
         except SqlPolicyError as error:
@@ -60,7 +64,7 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
     if options.export_chat:
         exports.write_chats(options.export_chat, run.failures)
     if options.export_few_shot:
-        exports.write_examples(options.export_few_shot, run.codex.found.values())
+        exports.write_examples(options.export_few_shot, (entry.example for entry in run.codex.found.values()))
     wrong = [_failure_record(sample, failure, judge) for sample, failure in run.wrong]
     report = summary.report(run, target.name, wrong, skipped)
     report["seed"] = search.seed
@@ -74,9 +78,12 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
 
 
 def _open_target(options: ModelOptions) -> targets.Target:
-    if isinstance(options.target, str):
-        return targets.pipeline_target(options.target, options.model_timeout)
-    return targets.endpoint_target(options.target, options.max_tokens)
+    if not isinstance(options.target, str):
+        examples = read_text(options.few_shot).strip() if options.few_shot else ""
+        return targets.endpoint_target(options.target, options.max_tokens, examples)
+    if options.few_shot:
+        raise SqlPolicyError("--few-shot needs --endpoint, because a pipeline writes its own prompt")
+    return targets.pipeline_target(options.target, options.model_timeout)
 
 
 def _gather_samples(
@@ -136,6 +143,15 @@ def _add_model_figures(report: dict[str, Any], run: Run[Sample], calls: Calls, h
     total = max(report["samples"], 1)
     report["accuracy_before"] = round(len(run.subjects) / total, 4)
     report["accuracy_after"] = round((len(run.subjects) - run.broken) / total, 4)
+    report["explored"] = [
+        {
+            "origin": subject.sample.source.origin,
+            "attempts": subject.attempts,
+            "broken_after": subject.broken_after or None,
+            "archetypes": sorted(subject.archetypes),
+        }
+        for subject in run.subjects
+    ]
     report["calls"] = dict(sorted(calls.counts.items()))
     report["helper_malformed"] = helper.malformed if helper else 0
     for _, outcome in run.wrong:

@@ -33,8 +33,8 @@ def write_chats(path: Path, failures: Iterable[Entry]) -> None:
     records.write(path, ({"messages": messages(failure.example)} for failure in failures))
 
 
-def write_examples(path: Path, archetypes: Iterable[Entry]) -> None:
+def write_examples(path: Path, examples: Iterable[Mapping[str, Any]]) -> None:
     with atomic_write(path) as out:
-        for example in (archetype.example for archetype in archetypes):
+        for example in examples:
             schema = _fenced(example.get("schema", ""))
             out.write(f"Schema:\n{schema}\nQuestion: {example['question']}\nAnswer:\n{_answer(example)}\n\n")

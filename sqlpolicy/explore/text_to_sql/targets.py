@@ -25,15 +25,21 @@ class Target(NamedTuple):
     close: Callable[[], None] = lambda: None
 
 
-def endpoint_target(endpoint: Endpoint, tokens: int) -> Target:
+def endpoint_target(endpoint: Endpoint, tokens: int, examples: str = "") -> Target:
+    """Return a target that gets the prompt of `ask`. Examples come first, so that a server can cache them."""
+
     def ask(dialect: Dialect, request: Request) -> dict[str, Any]:
+        instruction, question = asking.first_messages(dialect, request.schema, request.question)
+        if examples:
+            instruction["content"] = f"{examples}\n\n{instruction['content']}"
         try:
-            reply = endpoint.chat(asking.first_messages(dialect, request.schema, request.question))
+            reply = endpoint.chat([instruction, question])
         except RequestError as error:
             return {"malformed": str(error)}
         return {"text": reply.text, "cut": reply.is_cut}
 
-    return Target(endpoint.model, [endpoint.name, endpoint.model, tokens], ask)
+    identity = [endpoint.name, endpoint.model, tokens]
+    return Target(endpoint.model, [*identity, examples] if examples else identity, ask)
 
 
 def pipeline_target(target: str, seconds: float) -> Target:
