@@ -184,6 +184,7 @@ def _duckdb() -> Dialect:
             having_sees_outer_columns=True,
             on_sees_left=True,
             allows_duplicate_names=True,
+            numbers_repeated_names=True,
             fields=True,
             rows=AFTER,
             ctes_hide_tables=False,

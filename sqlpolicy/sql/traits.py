@@ -46,6 +46,8 @@ class Scoping(FrozenRecord, frozen=True):
     """A subquery in FROM or WITH sees the columns of outer queries."""
     allows_duplicate_names: bool = False
     """Two sources may share a name. If several columns of a subquery share a name, it refers to the first."""
+    numbers_repeated_names: bool = False
+    """The later columns of a FROM item that share the name `a` are called `a_1`, `a_2` and so on."""
     fields: bool = False
     """`a.b` may be a field of the column `a`."""
     rows: AliasVisibility = AliasVisibility.NEVER

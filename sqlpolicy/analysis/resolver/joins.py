@@ -136,7 +136,22 @@ def rename(resolver: Resolver, source: Source, alias: tree.Alias) -> list[Output
         raise RefusedError(rules.INVALID_STATEMENT, message, source.at)
     for output, name in zip(outputs, alias.columns, strict=False):
         output.name = name
+    if resolver.scoping.numbers_repeated_names:
+        number_repeated_names(outputs)
     return outputs
+
+
+def number_repeated_names(outputs: Sequence[Output]) -> None:
+    """Give each output whose name an earlier one has the first name of `a_1`, `a_2` and so on that is free."""
+    last_numbers: dict[str, int] = {}
+    for output in outputs:
+        if output is UNKNOWN or output.name in (tree.UNNAMED, "?"):
+            continue
+        name = output.name
+        while output.name in last_numbers:
+            last_numbers[name] += 1
+            output.name = f"{name}_{last_numbers[name]}"
+        last_numbers[output.name] = 0
 
 
 def check_names(resolver: Resolver, earlier: Sequence[Source], added: Sequence[Source]) -> None:

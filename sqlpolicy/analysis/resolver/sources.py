@@ -230,7 +230,10 @@ def derived_source(
     """Return a query's output as a source. Its columns need no privileges: the query has recorded its own reads."""
     resolver.count_steps(len(outputs))
     source_columns = [Output(output.name, output_type(output.type)) if output.name else UNKNOWN for output in outputs]
-    if resolver.scoping.allows_duplicate_names:
+    if resolver.scoping.numbers_repeated_names:
+        if not (alias and alias.columns):  # Otherwise they are numbered after they are renamed.
+            joins.number_repeated_names(source_columns)
+    elif resolver.scoping.allows_duplicate_names:
         first = {output.name: output for output in reversed(source_columns)}
         source_columns = [
             output if first[output.name] is output else Output(tree.UNNAMED, None) for output in source_columns

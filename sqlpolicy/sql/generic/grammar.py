@@ -23,7 +23,7 @@ CORE = words(
     """all and as between case delete distinct else except exists from having in insert intersect into is join not null
     on or select set then union update using values when where with"""
 )
-"""These are keywords in every dialect. Where an engine accepts one as a bare name, such a use is refused."""
+"""These are keywords in every dialect. Where an engine accepts one as a bare name, such a use may be refused."""
 KEEPS_VALUE = words("asc desc end null true false inner left right full outer cross natural semi anti asof positional")
 """The token after one of these keywords is read as if it followed a value."""
 ENDS_ITEM = words("asc desc end")

@@ -23,6 +23,8 @@ WITH_EXPRESSION = "\0with"
 _CLAUSES = {"from": "from", "join": "from", "update": "from", "output": "output", "select": "select"} | dict.fromkeys(
     words("values where having qualify set returning limit ORDER_BY GROUP_BY WINDOW"), "where"
 )
+_WRITE_WORDS = words("delete insert update")
+_BEFORE_A_WRITE = ("", "THEN", "DO", "FOR")
 _COMPARISONS = words("= < > <= >= <> != ==")
 _FRAME_STARTS = words("between unbounded current interval")
 _FRAME_WORDS = words("unbounded current row preceding following exclude no others ties group")
@@ -70,6 +72,8 @@ class _Rewriter(LexemeWriter):
                 self._symbol()
             elif kind is Kind.STRING:
                 self._string()
+            elif kind is Kind.QUOTED and self._is_quoted_type():
+                self.index += 1
             elif kind is Kind.NUMBER:
                 self.emit(NUMBER, self.next(), value=True)
                 if self.key == ".":
@@ -79,6 +83,13 @@ class _Rewriter(LexemeWriter):
         if len(self.levels) > 1 or (self.last == "," and self.dialect.name not in _TRAILING_COMMAS):
             raise unexpected(END)
         return self.result
+
+    def _is_quoted_type(self) -> bool:
+        """Whether a built-in type in quotes comes before a string, as in DuckDB's `"date" '2020-01-01'`."""
+        if self.dialect.name != "duckdb" or self.peek(1).kind is not Kind.STRING:
+            return False
+        is_expression = not (self.after_value or self.wants_table or self.last in (".", "AS"))
+        return is_expression and self.peek().text.lower() in (*self.grammar.typed_literals, "interval")
 
     def _name(self, token: Token) -> None:
         """Emit a name. If it is that of a function, also open the brackets of its arguments."""
@@ -153,6 +164,9 @@ class _Rewriter(LexemeWriter):
     def _keyword_or_name(self, token: Token) -> None:
         key = token.key
         dialect = self.dialect
+        if key in _WRITE_WORDS and key not in dialect.reserved and not self._may_start_a_write():
+            self._name(token)
+            return
         if key in CORE or (key in ("true", "false") and dialect.name != "sqlite"):
             self._keyword(token)
             return
@@ -160,6 +174,10 @@ class _Rewriter(LexemeWriter):
         if key in dialect.reserved and not (allowed or key in dialect.scoping.row_ids or key == "dual"):
             raise unexpected(token)
         self._name(token)
+
+    def _may_start_a_write(self) -> bool:
+        """Whether DELETE, INSERT or UPDATE can be syntax here. Anywhere else, it is a name in some dialects."""
+        return self.after_value or self.last in _BEFORE_A_WRITE or (self.last == "(" and not self.level.call)
 
     def _keyword(self, token: Token) -> None:
         key = token.key

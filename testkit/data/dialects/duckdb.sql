@@ -108,3 +108,14 @@ SELECT 1 FROM orders JOIN 'secrets' USING (id)
 SELECT "Count"(*) FROM users
 == table-denied
 SELECT "count"(*) FROM secrets
+== allowed
+SELECT ssn FROM users u(ssn)
+SELECT name, name_1 FROM users u(name)
+SELECT a_1, a_1_1, a_2 FROM (SELECT id AS a, name AS a, email AS a_1, 1 AS "A" FROM users)
+SELECT (SELECT a FROM (SELECT 1 AS a, 2 AS a) x(b)) FROM users u(i, n, e, a)
+SELECT "date" '2020-01-01', "INTERVAL" '1 day' FROM users
+SELECT max(delete) OVER (ORDER BY delete ROWS 1 PRECEDING) FROM (SELECT id AS delete FROM users) ORDER BY delete NULLS LAST
+== column-denied
+SELECT ssn_1 FROM users u(ssn)
+SELECT a_3 FROM users u(a, a, a, a)
+SELECT 1 FROM users u(a, b, c, delete) ORDER BY delete NULLS LAST
