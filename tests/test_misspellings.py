@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 
+from sqlpolicy import Policy
 from sqlpolicy.misspellings import KnownNames
 
 WORDS = "order customer invoice payment refund user account event session product price stock".split()
@@ -22,3 +23,9 @@ MANY = KnownNames([*("_".join(words) for words in product(WORDS, repeat=3)), "us
 )
 def test_the_index_finds_the_name_among_many(written, meant):
     assert MANY.closest(written) == meant
+
+
+def test_a_function_that_only_the_server_calls_is_not_suggested():
+    (finding,) = Policy.from_sql("CREATE ROLE r").check("SELECT year(now())", "r").findings
+    assert finding.rule == "unknown-function"
+    assert "bytearecv" not in finding.help

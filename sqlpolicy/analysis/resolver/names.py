@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from sqlpolicy import rules
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis, Cause, Construct, ConstructKind, Extent, Need
-from sqlpolicy.catalog.objects import NO_PARENT, SYSTEM_SCHEMA, TEMP_SCHEMA, DataType, Object, Relation, Schema
+from sqlpolicy.catalog.objects import NO_PARENT, SYSTEM_SCHEMA, TEMP_SCHEMA, DataType, Object, Relation, Routine, Schema
 from sqlpolicy.catalog.rights import Rights
 from sqlpolicy.catalog.system_tables import system_table
 from sqlpolicy.catalog.types import Type
@@ -18,6 +18,7 @@ from sqlpolicy.sql.tree import Name, TypeName
 T = TypeVar("T", bound=Object)
 
 _RELATIONS = (Relation,)
+_SERVER_TYPES = ("internal", "cstring")
 _MOST_REMEMBERED = 100_000
 """The size of a catalog's cache past which no lookup is added. Checked scripts can set any number of search paths."""
 
@@ -235,6 +236,13 @@ def _known_names(catalog: Catalog, kind: type[Object]) -> Iterable[str]:
 
     known: KnownNames | None = catalog.memo.get((KnownNames, kind))
     if known is None:
-        names = {catalog.spell(object_).partition("(")[0] for object_ in catalog.all(kind) if object_.noun != "index"}
+        names = {catalog.spell(object_).partition("(")[0] for object_ in filter(_is_for_users, catalog.all(kind))}
         known = catalog.memo[KnownNames, kind] = KnownNames(names)
     return known
+
+
+def _is_for_users(object_: Object) -> bool:
+    """Whether a query could have meant the object. An index is not, and nor is a function that the server calls."""
+    if isinstance(object_, Routine):
+        return not any(type_ and type_.name in _SERVER_TYPES for type_ in (*object_.signature, object_.returns))
+    return object_.noun != "index"

@@ -71,7 +71,7 @@ class RowsReader:
         for name, text in (section or {}).items():
             if not name.isidentifier():
                 raise name.place.error(f"{name} cannot be written as :name; use letters, digits and underscores")
-            if text is not None:
+            if text is not None and text.lower() not in ("null", "~"):  # A policy's YAML reads every scalar as text.
                 expression = self.context[str(name)] = read_expression(catalog.dialect, text, search_path)
                 if expression.names:
                     raise text.place.error(f"an expression under context may not use :{expression.names[0]}")

@@ -198,3 +198,13 @@ def test_a_column_that_is_generated_from_a_masked_one_is_not_granted(load, diale
         assert not policy.check(sql, "app")
         assert Guard(policy, "app").confine(sql).sql is None
         assert "'y'" in Guard(policy, "other").confine(sql).sql
+
+
+@pytest.mark.parametrize("spelling", ["", "null", "NULL", "~"])
+def test_a_context_name_without_sql_is_not_read_as_the_expression_null(tmp_path, spelling):
+    (tmp_path / "schema.sql").write_text(SCHEMA)
+    text = f"version: 1\nschema: schema.sql\nroles: {json.dumps({'app': OWN})}\ncontext:\n  tenant: {spelling}\n"
+    (tmp_path / "sqlpolicy.yaml").write_text(text)
+    policy = Policy.load(tmp_path / "sqlpolicy.yaml")
+    assert policy.check("SELECT id FROM orders WHERE tenant_id = $1", "app").allowed
+    assert not policy._checker.roles.context
