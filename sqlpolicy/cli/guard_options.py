@@ -114,7 +114,9 @@ def embedder(arguments: argparse.Namespace) -> Embedder | None:
     from sqlpolicy.guard.local_model import LocalModel
 
     embed = (
-        Endpoint(url, model, key=key(arguments.embeddings_key_env, EMBEDDINGS_KEY)).embed if url else LocalModel(model)
+        Endpoint(url, model, key=key(arguments.embeddings_key_env, EMBEDDINGS_KEY, "the key for embeddings")).embed
+        if url
+        else LocalModel(model)
     )
     return Embedder(embed, None if arguments.no_cache else open_cache(model))
 
@@ -128,21 +130,24 @@ def database(arguments: argparse.Namespace, guard: Guard) -> "GuardedDatabase | 
     """Connect to the database that --db names, or return None without that option."""
     if arguments.db is None:
         return None
-    from sqlpolicy.guard.database import GuardedDatabase, cautions
+    from sqlpolicy.guard import cautions
+    from sqlpolicy.guard.database import GuardedDatabase
 
     guarded = GuardedDatabase(
         guard, arguments.db, timeout=arguments.timeout, max_rows=arguments.max_rows, max_bytes=arguments.max_bytes
     )
-    for caution in cautions(guarded):
+    for caution in (*cautions.about_database(guarded), *cautions.about_unconfined_tables(guard)):
         common.note(caution)
     return guarded
 
 
-def key(variable: str | None, default: str = KEY) -> str:
+def key(variable: str | None, default: str = KEY, purpose: str = "the key") -> str:
     """Return the API key from the named environment variable, which must be set, or else from `default`."""
     if variable and not os.environ.get(variable):
         # The message leaves the name out, because it may be the key itself, given by mistake.
-        raise SqlPolicyError("the environment variable that should hold the key is not set; give its name, not the key")
+        raise SqlPolicyError(
+            f"the environment variable that should hold {purpose} is not set; give its name, not the key"
+        )
     return os.environ.get(variable or default, "")
 
 

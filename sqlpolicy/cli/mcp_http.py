@@ -27,6 +27,7 @@ _DEFAULTS = {
     "audience": None,
     "issuer": None,
     "role_claim": "role",
+    "one_role": False,
     "claim": [],
     "connections": 10,
     "queue": 100,
@@ -51,6 +52,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--audience", metavar="TEXT", help="what a token must have in `aud`")
     add("--issuer", metavar="TEXT", help="what a token must have in `iss`")
     add("--role-claim", metavar="CLAIM", help="the claim with a role or a list of roles (default: %(default)s)")
+    add("--one-role", action="store_true", help="refuse a token that names several of the served roles")
     add("--claim", type=_claim, action="append", metavar="NAME=CLAIM", help="the claim for :NAME (default: NAME)")
     add("--connections", type=guard_options.whole_number(1), metavar="N", help="queries at once (default: %(default)s)")
     add(
@@ -109,8 +111,10 @@ def _verifier(arguments: argparse.Namespace, report: Callable[[str], None]) -> "
     from sqlpolicy.guard.service.tokens import Verifier
 
     if arguments.token_key is not None:
+        if "://" in arguments.token_key:
+            raise SqlPolicyError("--token-key takes a file, so download the keys first")
         keys = KeyFile(Path(arguments.token_key), report).keys
-    elif secret := guard_options.key(arguments.token_secret_env, SECRET):
+    elif secret := guard_options.key(arguments.token_secret_env, SECRET, "the secret for tokens"):
         keys = SharedSecret(secret).keys
     else:
         raise SqlPolicyError(f"--http needs a key for tokens: give a public key with --token-key, or set {SECRET}")
@@ -122,8 +126,9 @@ def _verifier(arguments: argparse.Namespace, report: Callable[[str], None]) -> "
 def _requesters(
     arguments: argparse.Namespace, pool: "Pool", workers: "Workers", report: Callable[[str], None]
 ) -> "Requesters":
+    from sqlpolicy.guard import cautions
     from sqlpolicy.guard.audit import Audit
-    from sqlpolicy.guard.database import GuardedDatabase, cautions
+    from sqlpolicy.guard.database import GuardedDatabase
     from sqlpolicy.guard.execution import Bounds
     from sqlpolicy.guard.service.requesters import ClaimNames, Requesters
     from sqlpolicy.guard.service.shared_database import SharedDatabase
@@ -131,11 +136,11 @@ def _requesters(
     def new_database(guard: Guard) -> GuardedDatabase:
         bounds = Bounds(arguments.timeout, arguments.max_rows, arguments.max_bytes)
         database = SharedDatabase(guard, arguments.db, bounds, pool, workers)
-        for caution in cautions(database):
-            report(f"for {', '.join(guard._caller.names)}, {caution}")
+        for caution in cautions.about_database(database):
+            report(f"role {' and '.join(guard._caller.names)}: {caution}")
         return database
 
-    claim_names = ClaimNames(arguments.role_claim, dict(arguments.claim))
+    claim_names = ClaimNames(arguments.role_claim, dict(arguments.claim), arguments.one_role)
     if len(claim_names.context) < len(arguments.claim):
         raise SqlPolicyError("--claim gives a name twice")
     policy = guard_options.policy(arguments)
@@ -145,5 +150,5 @@ def _requesters(
     requesters = Requesters(
         policy, arguments.role, claim_names, new_guard, None if arguments.db is None else new_database
     )
-    requesters.connect(every_role=bool(arguments.role))
+    requesters.prepare(report, needs_every_role=bool(arguments.role))
     return requesters

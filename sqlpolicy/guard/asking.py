@@ -28,7 +28,7 @@ You write one read-only {engine} query that answers a question. Use only these t
 {schema}
 Reply with the query in a ```sql fence. If the question needs data that is not listed, do not answer another question \
 in its place: reply with the word {decline} and the reason."""
-OWN_ROWS = "The tables hold only the rows that this user may see, so do not filter by tenant or user for that purpose."
+OWN_ROWS = "A table marked as confined holds only the rows that this user may see, so it needs no filter for that."
 _REPAIR_REQUEST = (
     "{feedback}\nReply with the corrected query, or with {decline} if the listed columns cannot answer the question."
 )

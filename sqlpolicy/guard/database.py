@@ -1,15 +1,15 @@
 """A guard with a database behind it. Nothing reaches the database but through `run`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Schema
+from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Relation, Routine, Schema
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.guard.drivers.base import MAX_BYTES
+from sqlpolicy.guard.drivers.base import MAX_BYTES, ReadTables, TableName
 from sqlpolicy.guard.execution import Bounds, Database, QueryError, Request, database_at
 from sqlpolicy.guard.guard import Guard, GuardVerdict, read_only_guard
-from sqlpolicy.guard.hidden import HiddenNames
+from sqlpolicy.guard.hidden import HiddenNames, possible_names
 from sqlpolicy.guard.login import refuse_role_dependence
 from sqlpolicy.guard.plan_screen import PlanScreen
 from sqlpolicy.guard.session_settings import SessionSettings, routines_leaving_state
@@ -94,13 +94,15 @@ class GuardedDatabase:
         request = Request(
             settings=self._settings.for_values(values),
             may_run_as_login=lambda: self._may_run_as_login(text),
+            tables=lambda: self._tables_read_by(text),
             is_plan=is_plan,
             may_leave_state=self._may_leave_state(text),
         )
         try:
             columns, rows, truncated = self._database.run(text, self._bounds, request)
         except QueryError as error:
-            is_safe_to_show = error.is_about_query_text and not self._hidden.occur_in(str(error), known=sql)
+            names = possible_names(self._guard._caller.catalog.dialect, str(error))
+            is_safe_to_show = error.is_about_query_text and not self._hidden.occur_in(names, known=sql)
             cause = str(error) if is_safe_to_show else error.kind
             feedback = f"The database could not run the query: {cause}."
             if _has_parameter(self._guard._caller.catalog.dialect, sql):
@@ -124,6 +126,14 @@ class GuardedDatabase:
             refuse_role_dependence(confined, decision.analyzed, self._guard._caller.names[0])
         return bool(decision.unmet)
 
+    def _tables_read_by(self, confined: str) -> ReadTables | None:
+        """What a view reads as its owner is left out. What a declared function reads is not known."""
+        analyzed = self._decision(confined).analyzed
+        if any(isinstance(need.target, Routine) and plans.is_declared(need.target) for need in analyzed.needs):
+            return None
+        targets = (need.target for need in analyzed.needs if need.role is None)
+        return read_tables(self._guard._caller, (target for target in targets if isinstance(target, Relation)))
+
     def _may_leave_state(self, confined: str) -> bool:
         if not self._routines_leaving_state:
             return False
@@ -143,11 +153,10 @@ def _has_parameter(dialect: Dialect, sql: str) -> bool:
     return any(token.kind is outline.Kind.WORD and token.text[0] in "?:$@" for token in tokens)
 
 
-def cautions(database: GuardedDatabase) -> Iterator[str]:
-    """Yield what an operator should know about how queries will run."""
-    catalog = database._guard._caller.catalog
-    if catalog.dialect.is_postgres and not database._database.role:
-        yield "queries run as the login, with its privileges and row policies, as it cannot take on the role"
-    for name, places in database._settings.places.items():
-        if not places:
-            yield f"the database is not told {name}, as no setting was found in its expression under `context`"
+def read_tables(caller: Caller, tables: Iterable[Relation]) -> ReadTables:
+    return {
+        TableName(caller.catalog.existing(Schema, table.parent).name, table.name): bool(
+            caller.rows and caller.rows.conditions(table.oid, "SELECT")
+        )
+        for table in tables
+    }

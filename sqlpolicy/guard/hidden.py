@@ -5,6 +5,10 @@ from collections.abc import Set
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Relation, Routine, Schema
 from sqlpolicy.guard.words import words
+from sqlpolicy.sql.dialect import Dialect
+
+_QUOTES = "\"'`«»“”„「」"
+"""The quotation marks of the servers' messages, in their several languages."""
 
 
 class HiddenNames:
@@ -35,6 +39,18 @@ class HiddenNames:
             for length in self._lengths
             for start in range(len(text_words))
         }
+
+
+def possible_names(dialect: Dialect, message: str) -> str:
+    """An error's text without the server's own words, such as "type" and "order", which a hidden column may share.
+
+    PostgreSQL and MySQL quote a name, unless it is qualified or a function's. The others do not, so all may be names.
+    """
+    if dialect.name not in ("postgres", "mysql", "mariadb"):
+        return message
+    quotes = [index for index, character in enumerate(message) if character in _QUOTES]
+    quoted = message[quotes[0] : quotes[-1]] if quotes else ""
+    return " ".join([quoted, *(word for word in message.split() if not word.rstrip(".,:;").isalpha())])
 
 
 def _names(catalog: Catalog) -> set[str]:

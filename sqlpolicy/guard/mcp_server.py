@@ -16,6 +16,7 @@ from sqlpolicy.guard.asking import OWN_ROWS, engine_name
 from sqlpolicy.guard.database import GuardedDatabase, Result
 from sqlpolicy.guard.guard import Guard
 from sqlpolicy.guard.json_values import plain_rows
+from sqlpolicy.guard.login import SetupError
 from sqlpolicy.sql.dialect import Dialect
 
 _MOST_CHARACTERS = 200_000
@@ -54,6 +55,11 @@ class Runner(NamedTuple):
         async with self.turn(requester.name):
             try:
                 return await to_thread.run_sync(work, requester)
+            except SetupError as error:
+                self.report(str(error))
+                raise ToolError(
+                    "The database is not set up for this query, so trying it again will not help."
+                ) from None
             except SqlPolicyError as error:
                 self.report(str(error))
                 raise ToolError("The service is not available. The query is not at fault.") from None
@@ -89,8 +95,7 @@ def add_checking_tools(tools: MCPServer, runner: Runner, tables: int) -> None:
     @tools.tool(annotations=_READ_ONLY, structured_output=False)
     async def schema(request: Context, question: str = "") -> str:
         """The tables and columns that you may use, as DDL. Give the question to get only the tables it is about."""
-        ddl = await runner.run(request, lambda requester: requester.guard.schema(question, tables=tables))
-        return ddl or "-- There are no tables."
+        return await runner.run(request, lambda requester: _schema(requester.guard, question, tables))
 
     @tools.tool(annotations=_READ_ONLY)
     async def check(request: Context, sql: str) -> dict[str, Any]:
@@ -103,6 +108,13 @@ def add_query_tool(tools: MCPServer, runner: Runner) -> None:
     async def query(request: Context, sql: str) -> dict[str, Any]:
         """Check one read-only query and run it. `truncated` says that there was more than is shown."""
         return await runner.run(request, lambda requester: _query(requester, sql))
+
+
+def _schema(guard: Guard, question: str, tables: int) -> str:
+    ddl = guard.schema(question, tables=tables) or "-- There are no tables."
+    if question and len(guard._tables) > tables:
+        ddl += f"-- These are {tables} of {len(guard._tables)} tables. For others, use other words or no question.\n"
+    return ddl
 
 
 def _check(requester: Requester, sql: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.needs import Analysis
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Routine
 from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.plans import is_declared
 from sqlpolicy.problems import NOWHERE
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.native import Node
@@ -115,7 +116,7 @@ def routines_leaving_state(catalog: Catalog) -> frozenset[int]:
         for routine in catalog.all(Routine)
         if routine.oid >= FIRST_USER_OID
         and routine.code
-        and (routine.declared or routine.code.replaces or any("." in name for name in routine.code.settings))
+        and (is_declared(routine) or any("." in name for name in routine.code.settings))
     )
 
 

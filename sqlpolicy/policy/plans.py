@@ -118,10 +118,15 @@ def _shows_hidden_formula(rights: Rights, table: Relation, need: Need) -> bool:
 
 
 def _is_known(catalog: Catalog, routine: Routine) -> bool:
-    """Whether the routine's body was analysed, or is no secret. A policy's declaration stands in for a body."""
+    """Whether the routine's body was analysed, or is no secret."""
     if provided.is_provided(catalog, routine):
         return True
-    return routine.code is not None and not (routine.code.is_unread or routine.code.replaces or routine.declared)
+    return routine.code is not None and not routine.code.is_unread and not is_declared(routine)
+
+
+def is_declared(routine: Routine) -> bool:
+    """Whether the policy's `functions` say what the routine needs, so that its body is not looked at."""
+    return routine.declared or bool(routine.code and routine.code.replaces)
 
 
 def _with_views_needs(analyzed: AnalyzedStatement) -> Iterator[tuple[Need, bool]]:

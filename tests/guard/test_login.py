@@ -1,8 +1,10 @@
-"""Queries run as the login only if it sees no more rows than the role would."""
+"""Queries run as the login only if it sees the same rows as the role would."""
 
 import pytest
 
+from sqlpolicy import Guard, GuardedDatabase
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.guard import cautions
 from sqlpolicy.guard.execution import Bounds, database_at
 
 SCHEMA = """
@@ -52,6 +54,7 @@ def test_a_login_that_sees_more_is_refused(connect, change, cause):
         ("ALTER TABLE t OWNER TO login; ALTER TABLE t FORCE ROW LEVEL SECURITY", 1),
         ("CREATE POLICY p ON t FOR UPDATE TO login USING (true)", 1),
         ("ALTER ROLE login BYPASSRLS; CREATE ROLE app BYPASSRLS", 2),
+        ("CREATE POLICY same ON t TO login USING (a = 1)", 1),
     ],
 )
 def test_a_login_that_sees_the_same_rows_is_accepted(connect, change, count):
@@ -68,3 +71,87 @@ def test_the_login_is_checked_before_each_query(connect):
     connect("ALTER ROLE login BYPASSRLS", ("login",))
     with pytest.raises(SqlPolicyError, match="BYPASSRLS"):
         database.run("SELECT * FROM t", Bounds())
+
+
+CUSTOMERS = """
+    CREATE TABLE customers (tenant_id int, name text, email text); CREATE TABLE notes (tenant_id int);
+    CREATE FUNCTION emails() RETURNS SETOF text LANGUAGE sql AS 'SELECT email FROM customers';
+"""
+POLICY = """
+functions: [emails]
+context: {tenant_id: "current_setting('app.tenant_id')::int"}
+roles:
+  billing:
+    grants: {customers: [select], notes: [select]}
+    rows: {customers: tenant_id = :tenant_id, notes: tenant_id = :tenant_id}
+  helpdesk:
+    grants: {customers: [select]}
+    rows: {customers: tenant_id = :tenant_id AND name <> 'vip'}
+    masks: {customers: {email: "left(email, 1)"}}
+  auditor:
+    grants: {customers: [select]}
+"""
+EMAILS = "SELECT email FROM customers ORDER BY 1"
+ROLES = "billing, helpdesk, auditor"
+
+
+@pytest.fixture
+def exported(server, repo):
+    """Apply `export` and a change, and open the database as `login` for the roles."""
+    with server.database() as admin:
+
+        def open_database(change, roles, more_schema="", later_policy=POLICY):
+            repo.policy(POLICY, CUSTOMERS + more_schema)
+            admin.execute(CUSTOMERS + more_schema + repo.run("export").out)
+            admin.execute("INSERT INTO customers VALUES (1, 'a', 'a@x'), (1, 'vip', 'v@x'), (2, 'b', 'b@x')")
+            admin.execute(f"CREATE ROLE login LOGIN; GRANT SELECT ON customers, notes TO login; {change}")
+            address = f"postgresql://login@/{admin.info.dbname}?host={server.folder}"
+            return GuardedDatabase(Guard(repo.policy(later_policy, CUSTOMERS + more_schema), roles), address)
+
+        yield open_database
+
+
+OWN_POLICY = "ALTER TABLE customers ENABLE ROW LEVEL SECURITY; CREATE POLICY named ON customers USING (name <> '');"
+
+
+@pytest.mark.parametrize(
+    ("change", "roles", "more_schema", "rows"),
+    [
+        (f"GRANT {ROLES} TO login", ["helpdesk"], "", [("a",)]),
+        (f"GRANT {ROLES} TO login", ["helpdesk", "billing"], "", [("a@x",), ("v@x",)]),
+        (f"ALTER ROLE login NOINHERIT; GRANT {ROLES} TO login", ["helpdesk"], OWN_POLICY, [("a",)]),
+    ],
+)
+def test_one_login_serves_the_roles_of_an_export(exported, change, roles, more_schema, rows):
+    assert exported(change, roles, more_schema).run(EMAILS, context={"tenant_id": 1}).rows == rows
+
+
+@pytest.mark.parametrize(
+    ("change", "more_schema", "cause"),
+    [
+        (f"ALTER ROLE login NOINHERIT; GRANT {ROLES} TO login", "", "miss rows.*must have INHERIT"),
+        ("", "", "miss rows.*grant the role to the login"),
+        ("DROP OWNED BY helpdesk; DROP ROLE helpdesk", "", "miss rows: no row policy on customers"),
+        (f"GRANT {ROLES} TO login", OWN_POLICY, "miss rows.*NOINHERIT"),
+        (f"GRANT {ROLES} TO login; ALTER ROLE login BYPASSRLS", "", "would see rows"),
+        (f"GRANT {ROLES} TO login; CREATE POLICY own ON customers TO helpdesk USING (false)", "", "would see rows"),
+    ],
+)
+def test_a_login_that_would_get_other_rows_is_an_error_and_is_named_at_the_start(exported, change, more_schema, cause):
+    database = exported(change, ["helpdesk"], more_schema)
+    with pytest.raises(SqlPolicyError, match=cause) as error:
+        database.run(EMAILS, context={"tenant_id": 1})
+    assert str(error.value) in cautions.about_database(database)
+
+
+def test_an_exported_condition_still_counts_if_the_guards_policy_lacks_it(exported):
+    without_rows = POLICY.replace("rows: {customers: tenant_id = :tenant_id AND name <> 'vip'}", "")
+    database = exported(f"GRANT {ROLES} TO login", ["helpdesk"], later_policy=without_rows)
+    with pytest.raises(SqlPolicyError, match="would see rows"):
+        database.run(EMAILS, context={"tenant_id": 1})
+
+
+def test_a_declared_function_gets_no_other_roles_rows(exported):
+    database = exported(f"GRANT {ROLES} TO login", ["helpdesk", "billing"])
+    with pytest.raises(SqlPolicyError, match="auditor on customers applies only to the login"):
+        database.run("SELECT emails()", context={"tenant_id": 1})

@@ -1,6 +1,6 @@
 """What the drivers share: a query's limits, its result and its errors."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -25,6 +25,15 @@ class Bounds(NamedTuple):
     """The bytes of memory that the process may use, if it is a worker."""
 
 
+class TableName(NamedTuple):
+    schema: str
+    name: str
+
+
+ReadTables = Mapping[TableName, bool]
+"""The tables that a query reads, each with whether the guard confines its rows."""
+
+
 class Request(NamedTuple):
     """What a database needs to run a confined query, besides its text."""
 
@@ -32,6 +41,8 @@ class Request(NamedTuple):
     """The settings from which row policies read the context."""
     may_run_as_login: Callable[[], bool] = lambda: False
     """Is asked if the server refuses the query to the role. It may raise SqlPolicyError to say why not."""
+    tables: Callable[[], ReadTables | None] = lambda: None
+    """Gives the tables that the query reads with its caller's privileges, or None if they are not all known."""
     is_plan: bool = False
     """Whether the text is an EXPLAIN."""
     may_leave_state: bool = False
@@ -56,7 +67,8 @@ class QueryError(Exception):
 
 
 def timeout_error(bounds: Bounds) -> QueryError:
-    message = f"it took more than {bounds.seconds:g} seconds"
+    unit = "second" if bounds.seconds == 1 else "seconds"
+    message = f"it took more than {bounds.seconds:g} {unit}"
     return QueryError(message, message)
 
 
@@ -107,3 +119,7 @@ class Database:
     def run(self, sql: str, bounds: Bounds, request: Request = PLAIN_REQUEST) -> Rows:
         """Raises QueryError, or SqlPolicyError if the database cannot be reached."""
         raise NotImplementedError
+
+    def cautions(self, tables: ReadTables, *, needs_login: bool) -> Iterator[str]:
+        """Yield what may go wrong with queries of these tables. `needs_login` says that some cannot run as the role."""
+        return iter(())

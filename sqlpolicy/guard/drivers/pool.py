@@ -59,23 +59,17 @@ class Pool:
             raise failure(error, address, parameters.get("password")) from None
 
     def _is_as_new(self, connection: Any, settings: Collection[str] | None) -> bool:
-        """Whether the connection is alive, and the query cannot tell it from a new one.
+        """Whether the query cannot tell the connection from a new one.
 
         A custom setting that was once set reads as '' ever after, and not as NULL. Not even DISCARD ALL undoes that.
         So the query must itself set each that the connection has had.
         """
-        psycopg = driver("psycopg", "postgres")
-        if settings is not None:
-            with self._lock:
-                earlier = self._settings.get(connection, frozenset())
-                self._settings[connection] = earlier.union(settings)
-            if not earlier.issubset(settings):
-                return False
-        try:
-            self._pool.check_connection(connection)
-        except psycopg.Error:
-            return False
-        return True
+        if settings is None:
+            return True
+        with self._lock:
+            earlier = self._settings.get(connection, frozenset())
+            self._settings[connection] = earlier.union(settings)
+        return earlier.issubset(settings)
 
     def _opened(self, address: str, parameters: dict[str, Any]) -> Any:
         with self._lock:
@@ -99,15 +93,27 @@ class Pool:
 
 
 def _borrow(pool: Any) -> Any:
-    """Ask again and again, because a pool that has given up connecting starts anew only when it is asked."""
+    """Return a live connection. A pool that has given up connecting starts anew only when it is asked again."""
     from tenacity import Retrying, retry_if_exception_type, stop_after_delay
 
-    timeout = driver("psycopg_pool", "postgres").PoolTimeout
-    retrying = Retrying(retry=retry_if_exception_type(timeout), stop=stop_after_delay(_WAIT_SECONDS), reraise=True)
+    failed = driver("psycopg", "postgres").OperationalError  # The pool's timeout is one too.
+    retrying = Retrying(retry=retry_if_exception_type(failed), stop=stop_after_delay(_WAIT_SECONDS), reraise=True)
     try:
-        return retrying(pool.getconn, _POLL_SECONDS)
-    except timeout:
+        return retrying(_live_connection, pool)
+    except failed:
         raise SqlPolicyError(f"the database cannot be reached: no connection within {_WAIT_SECONDS} seconds") from None
+
+
+def _live_connection(pool: Any) -> Any:
+    """The pool's own check would pause ever longer after each dead connection, of which a restart leaves many."""
+    connection = pool.getconn(_POLL_SECONDS)
+    try:
+        pool.check_connection(connection)
+    except Exception:
+        connection.close()
+        pool.putconn(connection)
+        raise
+    return connection
 
 
 def _discard_session(connection: Any) -> None:

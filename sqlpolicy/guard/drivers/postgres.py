@@ -1,6 +1,6 @@
 """Runs a query on PostgreSQL, as the role if it can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlpolicy.guard.drivers.base import (
     Bounds,
     Database,
     QueryError,
+    ReadTables,
     Request,
     Rows,
     limited_rows,
@@ -19,9 +20,14 @@ from sqlpolicy.guard.drivers.base import (
 )
 from sqlpolicy.guard.drivers.pool import Pool
 from sqlpolicy.guard.drivers.read_limit import read_limit
-from sqlpolicy.guard.login import refuse_wider_login
+from sqlpolicy.guard.login import SetupError, refuse_differing_login
+from sqlpolicy.wording import join_words
 
 _NO_PRIVILEGE = "insufficient privilege"
+_TABLES = """
+    SELECT nspname, relname FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'f', 'v', 'm')
+"""
 
 
 class Postgres(Database):
@@ -38,11 +44,13 @@ class Postgres(Database):
         with self._connected(None) as connection:
             privilege = "CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END"
             cursor = connection.execute(
-                f"SELECT 1 FROM pg_roles WHERE rolname = %s AND pg_has_role(oid, {privilege})", [role]
+                f"SELECT pg_has_role(oid, {privilege}) FROM pg_roles WHERE rolname = %s", [role]
             )
-            self.role = role if cursor.fetchone() else None
+            found = cursor.fetchone()
+            self._has_role = found is not None
+            self.role = role if found and found[0] else None
             if not self.role:
-                refuse_wider_login(connection, roles)
+                refuse_differing_login(connection, roles, {})
 
     def _connected(self, request: Request | None) -> AbstractContextManager[Any]:
         return self._pool.connected(self._address, request) if self._pool else postgres.connected(self._address)
@@ -57,8 +65,24 @@ class Postgres(Database):
                         raise
                 connection.rollback()
             # This is checked for each query, because row policies may have changed since the last one.
-            refuse_wider_login(connection, self._roles, lacks_columns=bool(self.role))
+            refuse_differing_login(connection, self._roles, request.tables(), lacks_columns=bool(self.role))
             return _run_as(connection, sql, bounds, self._search_path, None, request)
+
+    def cautions(self, tables: ReadTables, *, needs_login: bool) -> Iterator[str]:
+        if not self.role:
+            cause = "the login may not set the role" if self._has_role else "the database has no such role"
+            if len(self._roles) > 1:
+                cause = "a query can have only one role"
+            yield f"queries run as the login, with its privileges and row policies, because {cause}"
+        with self._connected(None) as connection:
+            present = set(connection.execute(_TABLES))
+            if missing := [f"{table.schema}.{table.name}" for table in tables if table not in present]:
+                yield f"the database lacks {join_words(sorted(missing), 3)}"
+            if needs_login or not self.role:
+                try:
+                    refuse_differing_login(connection, self._roles, tables, lacks_columns=bool(self.role))
+                except SetupError as error:
+                    yield str(error)
 
 
 def _run_as(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.mcpserver import Context
+from mcp.types import INVALID_REQUEST
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -55,12 +56,12 @@ class Admission:
             scope[_REQUESTER] = await anyio.to_thread.run_sync(self._requesters.for_claims, claims)
         except ForbiddenError as error:
             self._report(f"{claims['sub']} was refused: {error}")
-            await _refusal(403, "forbidden", str(error))(scope, receive, send)
+            await _refusal(403, str(error))(scope, receive, send)
             return
         try:
             await self._app(scope, _with_deadline(receive), send)
         except _SlowBodyError:
-            await _refusal(408, "timeout", "The request took too long to arrive.")(scope, receive, send)
+            await _refusal(408, "The request took too long to arrive.")(scope, receive, send)
 
 
 class _SlowBodyError(Exception):
@@ -85,12 +86,13 @@ def _with_deadline(receive: Receive) -> Receive:
     return receive_in_time
 
 
-def _refusal(status: int, error: str, description: str) -> JSONResponse:
-    return JSONResponse({"error": error, "error_description": description}, status)
+def _refusal(status: int, message: str) -> JSONResponse:
+    """The body is an error of JSON-RPC, because an MCP client shows the text of no other."""
+    return JSONResponse({"jsonrpc": "2.0", "id": None, "error": {"code": INVALID_REQUEST, "message": message}}, status)
 
 
 def _try_later(status: int, description: str) -> JSONResponse:
-    response = _refusal(status, "busy", description)
+    response = _refusal(status, description)
     response.headers["Retry-After"] = "1"
     return response
 

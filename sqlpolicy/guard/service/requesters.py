@@ -1,21 +1,24 @@
 """Turns the claims of a verified token into a guard, a context and a name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import islice
 from threading import Lock
 from typing import Any, NamedTuple
 
 from sqlpolicy.errors import SqlPolicyError
+from sqlpolicy.guard import cautions
 from sqlpolicy.guard.database import GuardedDatabase
 from sqlpolicy.guard.guard import Guard
+from sqlpolicy.guard.login import SetupError
 from sqlpolicy.guard.mcp_server import Requester
 from sqlpolicy.policy.policy import Policy
 from sqlpolicy.policy.rows.context_values import context_reader
 from sqlpolicy.wording import did_you_mean
 
 _MOST_CACHED_GUARDS = 256
-_MOST_TRIED_ROLES = 10
+_MOST_PREPARED_ROLES = 20
+_MOST_REPORTED_PAIRS = 10
 
 
 class ForbiddenError(Exception):
@@ -28,6 +31,8 @@ class ClaimNames(NamedTuple):
     role: str
     context: Mapping[str, str]
     """The claim for each `:name` that is not in a claim of its own name."""
+    has_one_role: bool = False
+    """Whether a token may name only one of the served roles."""
 
 
 class Requesters:
@@ -60,30 +65,44 @@ class Requesters:
             if name not in known:
                 raise SqlPolicyError(f"--claim gives {name}, which the policy does not use{did_you_mean(name, known)}")
 
-    def connect(self, *, every_role: bool) -> None:
-        """Raise SqlPolicyError unless the database can be used for every role, or else for at least one."""
-        if not self._database:
-            return
-        if every_role:
-            for role in self._served:
-                self._database(self._guard((role,)))
-            return
-        *others, last = self._served[:_MOST_TRIED_ROLES]
-        for role in others:
-            with suppress(SqlPolicyError):
-                self._database(self._guard((role,)))
-                return
-        self._database(self._guard((last,)))
+    def prepare(self, report: Callable[[str], None], *, needs_every_role: bool) -> None:
+        """Report what the operator should know of the roles. Of a policy with many, only the first are looked at.
+
+        Raises SqlPolicyError unless the database can be used for every role, or else for at least one.
+        """
+        roles = self._served if needs_every_role else self._served[:_MOST_PREPARED_ROLES]
+        guards = {role: self._guard((role,)) for role in roles}
+        failures = {}
+        for role, guard in guards.items():
+            for caution in cautions.about_unconfined_tables(guard):
+                report(f"role {role}: {caution}")
+            try:
+                if self._database:
+                    self._database(guard)
+            except SetupError as error:
+                failures[role] = error
+        if failures and (needs_every_role or len(failures) == len(roles)):
+            raise next(iter(failures.values()))
+        for role, failure in failures.items():
+            report(f"role {role}: {failure}")
+        if not self._claim_names.has_one_role:
+            pairs = cautions.about_combined_roles([guard._caller for guard in guards.values()])
+            for caution in islice(pairs, _MOST_REPORTED_PAIRS):
+                report(caution)
 
     def for_claims(self, claims: Mapping[str, Any]) -> Requester:
         """Raises ForbiddenError. It does not use the database."""
         roles = self._named_roles(claims)
         with self._lock:  # Otherwise each of many first requests would build a guard of its own.
             guard = self._guard(roles)
-        given = {name: _claim(claims, self._claim_names.context.get(name, name)) for name in guard._context.known_names}
+        claim_for = {name: self._claim_names.context.get(name, name) for name in guard._context.known_names}
+        # A condition might take NULL or '' for "every tenant", so such a claim counts as missing.
+        given = {name: value for name in claim_for if (value := _claim(claims, claim_for[name])) not in (None, "")}
+        needed = guard._caller.rows.names if guard._caller.rows else frozenset()
+        if missing := sorted(claim_for[name] for name in needed - given.keys()):
+            raise ForbiddenError(f"the token has no value for the claim {missing[0]}, which the role needs")
         try:
-            # A condition might take NULL or '' for "every tenant", so such a claim counts as missing.
-            context = guard._context.read({name: value for name, value in given.items() if value not in (None, "")})
+            context = guard._context.read(given)
         except SqlPolicyError as error:
             raise ForbiddenError(str(error)) from None
         for name, value in context.items():
@@ -97,6 +116,8 @@ class Requesters:
         roles = tuple(role for role in self._served if role in (named if isinstance(named, list) else [named]))
         if not roles:
             raise ForbiddenError(f"the token's claim {self._claim_names.role} names no role that is served")
+        if len(roles) > 1 and self._claim_names.has_one_role:
+            raise ForbiddenError(f"the token's claim {self._claim_names.role} may name only one role that is served")
         return roles
 
 

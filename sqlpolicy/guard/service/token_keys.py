@@ -92,14 +92,14 @@ def public_keys(path: Path) -> list[Key]:
     except OSError as error:
         # The message leaves the name out, because it may be a key, given by mistake.
         raise SqlPolicyError(f"the file that --token-key names cannot be read: {error.strerror}") from None
-    text = decode(data, str(path))
     try:
+        text = decode(data, str(path))
         keys = _pem_keys(text) if _PEM_START in text else _web_keys(json.loads(text))
-    except (*MALFORMED, UnsupportedAlgorithm):
+    except (*MALFORMED, UnsupportedAlgorithm, SqlPolicyError):
         keys = []
     if not keys:
         raise SqlPolicyError(
-            f"{path}: holds no public key for signatures; give one in PEM or as a JWKS, "
+            "the file that --token-key names holds no public key for signatures; give one in PEM or as a JWKS, "
             f"of the kind RSA ({_FEWEST_RSA_BITS} bits or more), ECDSA or EdDSA, and never a private key"
         )
     return keys

@@ -8,11 +8,14 @@ import jwt
 
 from sqlpolicy.guard.service.token_keys import MALFORMED, Key
 
+_LATEST_EXPIRY = 10**12
+"""As seconds this is 30,000 years away, and as milliseconds it is past."""
 _REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "it has expired",
     jwt.ImmatureSignatureError: "it is not valid yet",
     jwt.InvalidAudienceError: "it is for another audience",
     jwt.InvalidIssuerError: "it is from another issuer",
+    jwt.exceptions.InvalidSubjectError: "its claim sub is not a string",
     jwt.InvalidAlgorithmError: "it is not signed with the key's algorithm",
     jwt.InvalidSignatureError: "its signature is wrong",
 }
@@ -41,6 +44,8 @@ class Verifier:
             raise TokenError(_REASONS.get(type(error), "it is malformed")) from None
         if not (isinstance(claims["sub"], str) and claims["sub"]):
             raise TokenError("its claim sub names nobody")
+        if int(claims["exp"]) > _LATEST_EXPIRY:
+            raise TokenError("its claim exp seems to be in milliseconds, and must be in seconds")
         return claims
 
     def _decode(self, token: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A connection from the pool is as good as a new one."""
 
 from contextlib import closing
+from threading import Timer
 
 import pytest
 
@@ -89,6 +90,19 @@ def test_a_connection_that_died_is_replaced(lend):
         connection.execute("SELECT pg_terminate_backend(pg_backend_pid())")
     with lend() as connection:
         assert connection.execute("SELECT 1").fetchone() == (1,)
+
+
+def test_a_query_waits_for_a_server_that_refuses_connections_for_a_moment(lend, server):
+    with lend() as connection:
+        process, name = connection.info.backend_pid, connection.info.dbname
+    with server.connect() as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(%s, 60000)", [process])
+        reopening = Timer(0.3, admin.execute, [f"ALTER DATABASE {name} ALLOW_CONNECTIONS true"])
+        reopening.start()
+        with lend() as connection:
+            assert connection.info.backend_pid != process
+        reopening.join()
 
 
 def test_there_are_no_more_connections_than_the_size(lend, monkeypatch):

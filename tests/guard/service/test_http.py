@@ -70,7 +70,7 @@ def service(own_server, tmp_path_factory):
     (folder / "sqlpolicy.yaml").write_text(POLICY)
     options = f"""
         --db postgresql://login:hunter22@/postgres?host={own_server.folder} --audit audit.jsonl --timeout 100
-        --role seller --role visitor --role-claim app.roles --claim tenant_id=app.org
+        --role seller --role visitor --one-role --role-claim app.roles --claim tenant_id=app.org
         --connections {CONNECTIONS} --queue {QUEUE}
     """
     with serving(folder, *options.split()) as started:
@@ -163,6 +163,7 @@ def test_a_client_is_told_where_to_sign_in(service):
     [
         {},
         {"roles": "admin"},
+        {"roles": ["seller", "visitor"], "org": 1},
         {"roles": "SELLER", "org": 1},
         {"roles": [["seller"], {}], "org": 1},
         *({"roles": "seller", "org": value} for value in (None, "", "1 OR true", [1, 2], True)),
@@ -171,6 +172,16 @@ def test_a_client_is_told_where_to_sign_in(service):
 def test_a_token_without_a_served_role_or_its_context_gets_403(service, claims):
     response = service.post(token(app=claims), sql="SELECT 1")
     assert response.status_code == 403 and "OR true" not in response.text
+
+
+def test_the_sdks_client_is_told_which_claim_is_missing(service):
+    async def connect():
+        async with service.client(token(app={"roles": "seller"}), "legacy"):
+            pass
+
+    with pytest.raises(Exception, match=r"TaskGroup|claim") as error:
+        asyncio.run(connect())
+    assert "no value for the claim app.org" in repr(error.value)
 
 
 def test_there_are_no_sessions_to_take_over(service):
@@ -226,6 +237,7 @@ def test_the_requests_beyond_the_queue_get_503_and_the_others_are_served(service
         (SECRET, ["--http"], "needs --audience and --issuer"),
         (SECRET, ["--http", *ADDRESSED, "--token-secret-env", SECRET], "give its name, not the key"),
         (SECRET, ["--http", *ADDRESSED, "--token-key", SECRET], "cannot be read"),
+        (SECRET, ["--http", *ADDRESSED, "--token-key", f"{ISSUER}/keys"], "download the keys first"),
         (SECRET, ["--http", *ADDRESSED, "--context", "a=1"], "comes from each token"),
         (SECRET, ["--http", *ADDRESSED, "--claim", "a=b"], "which the policy does not use"),
         (SECRET, ["--http", *ADDRESSED, "--role", "nobody"], "unknown role"),

@@ -44,6 +44,8 @@ def verifier_of(tmp_path, data):
         ({"aud": AUDIENCE + "/other"}, "another audience"),
         ({"iss": ISSUER[:-1]}, "another issuer"),
         ({"sub": ""}, "names nobody"),
+        ({"sub": 7}, "not a string"),
+        ({"exp": 1_900_000_000_000}, "milliseconds"),
         ({"key": None, "algorithm": "none"}, "algorithm"),
         ({"algorithm": "HS512"}, "algorithm"),
         ({"key": SECRET[::-1]}, "signature"),
@@ -119,6 +121,7 @@ def test_a_file_without_a_usable_public_key_is_an_error(tmp_path):
     for data in (
         b"",
         b"[]",
+        b"\x30\x82\x01\x00\xff",
         b'{"keys": 1}',
         b'{"kty": "oct", "k": "c2VjcmV0"}',
         b"[" * 100_000,
