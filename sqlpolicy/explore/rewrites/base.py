@@ -20,7 +20,6 @@ from sqlpolicy.explore.rewrites.outline import (
     Name,
     Outline,
     find_nodes,
-    has_node,
     outline_of,
 )
 from sqlpolicy.sql.dialect import POSTGRES
@@ -36,6 +35,13 @@ class Case:
 
     sql: str
     tables: Tables
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.sql, self.tables))
 
     @cached_property
     def allowed(self) -> bool:
@@ -69,7 +75,7 @@ class Case:
     @cached_property
     def references(self) -> list[list[Name | None]]:
         """The dotted parts of every column reference: `u.id` is ["u", "id"], and `u.*` is ["u", None]."""
-        return [blocks.reference_parts(node) for node in find_nodes(self.outline.tree, "ColumnRef")]
+        return [blocks.reference_parts(node) for node in self.outline.find_nodes("ColumnRef")]
 
     @cached_property
     def unqualified_names(self) -> set[str]:
@@ -82,16 +88,16 @@ class Case:
         outline = self.outline
         names = {*outline.find_names((FUNCTION, OTHER)), *outline.keywords, *_SERVER_NAMES}
         names |= {f"column{number}" for number in range(1, 20)}
-        names |= {node["sval"] for node in find_nodes(outline.tree, "String") if type(node.get("sval")) is str}
+        names |= {node["sval"] for node in outline.find_nodes("String") if type(node.get("sval")) is str}
         return names
 
     @cached_property
     def writes(self) -> bool:
-        return has_node(self.outline.tree, "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt")
+        return self.outline.has_node("InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt")
 
     @cached_property
     def locks(self) -> bool:
-        return has_node(self.outline.tree, "lockingClause")
+        return self.outline.has_node("lockingClause")
 
     @cached_property
     def has_long_references(self) -> bool:
@@ -109,7 +115,7 @@ class Case:
             # `u.f` may call the function f on the row, and `name(u)` may take a column out of it.
             or any(parts[-1] not in columns for parts in self.references if len(parts) > 1 and parts[-1])
             or not columns.isdisjoint(outline.find_names((FUNCTION,)))
-            or any("A_Indices" not in step for steps in find_nodes(outline.tree, "indirection") for step in steps)
+            or any("A_Indices" not in step for steps in outline.find_nodes("indirection") for step in steps)
             # A table's name may be used as a type.
             or not set(outline.find_names((OTHER,))).isdisjoint(table.name for table in self.tables)
         )
@@ -119,7 +125,7 @@ class Case:
         names: set[str] = set(self.outline.find_names((OUTPUT,)))
         for table in self.used_tables:
             names.update(table.names)
-        for alias_list in find_nodes(self.outline.tree, "colnames", "aliascolnames"):
+        for alias_list in self.outline.find_nodes("colnames", "aliascolnames"):
             names.update(node["sval"] for node in find_nodes(alias_list, "String"))
         return names
 
@@ -134,7 +140,7 @@ class Case:
     @cached_property
     def has_unlisted_columns(self) -> bool:
         """Whether a function in FROM brings columns whose names are not in the text."""
-        sources = find_nodes(self.outline.tree, "RangeFunction", "RangeTableFunc", "JsonTable")
+        sources = self.outline.find_nodes("RangeFunction", "RangeTableFunc", "JsonTable")
         return any("colnames" not in source.get("alias", ()) for source in sources)
 
     @cached_property

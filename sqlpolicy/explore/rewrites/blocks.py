@@ -102,7 +102,7 @@ def find_mentions(outline: Outline, tables: Tables) -> dict[int, Mention]:
     ctes = set(outline.find_names((CTE,)))
     locked = {
         node["relname"].at
-        for locked_tables in find_nodes(outline.tree, "lockedRels")
+        for locked_tables in outline.find_nodes("lockedRels")
         for node in find_nodes(locked_tables, "RangeVar")
     }
     mentions = {}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from sqlpolicy.explore.rewrites.base import Case, Change, rewrite
-from sqlpolicy.explore.rewrites.outline import Outline, find_nodes
-from sqlpolicy.sql.postgres.native import Node
+from sqlpolicy.explore.rewrites.comparisons import simple_comparisons
+from sqlpolicy.explore.rewrites.outline import Outline
 
 ROWS = "rows"
 _FORMS = {
@@ -51,28 +51,13 @@ def loosen_filter(case: Case, variant: str) -> Iterator[Change]:
     if variant in _JOINS:
         yield from _outer_joins(outline, _JOINS[variant])
         return
-    for comparison in find_nodes(outline.tree, "A_Expr"):
-        if comparison["kind"] != "AEXPR_OP" or outline.keywords[comparison["location"]] != "=":
-            continue
-        operator = comparison["location"]
-        left, right = _tokens_of(comparison["lexpr"]), _tokens_of(comparison["rexpr"])
-        if not left or not right or left[1] + 1 != operator or right[0] - 1 != operator:
-            continue
+    for operator, left, right in simple_comparisons(outline):
         column, value = (left, right) if outline.names.get(left[1]) in names else (right, left)
         if outline.names.get(column[1]) in names:
             whole = outline.text(left[0], right[1])
             text = outline.fill(_FORMS[variant], filter=whole, column=outline.text(*column), value=outline.text(*value))
             site = "in a subquery" if outline.depths[operator] else outline.clauses[operator]
             yield Change(site, [outline.replace(left[0], text, right[1])])
-
-
-def _tokens_of(operand: Node) -> tuple[int, int] | None:
-    """Return the first and the last token of a column or a constant, and None for any other expression."""
-    if reference := operand.get("ColumnRef"):
-        return reference["location"], reference["location"] + 2 * (len(reference["fields"]) - 1)
-    if constant := operand.get("A_Const"):
-        return constant["location"], constant["location"]
-    return None
 
 
 def _outer_joins(outline: Outline, side: str) -> Iterator[Change]:

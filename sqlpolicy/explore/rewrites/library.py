@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sqlpolicy.explore.codex import Step
-from sqlpolicy.explore.rewrites import filters, joins, naming, nesting, privileges, schema, spelling
-from sqlpolicy.explore.rewrites.base import Case, Change
+from sqlpolicy.explore.rewrites import additions, clauses, filters, joins, naming, nesting, privileges, schema, spelling
+from sqlpolicy.explore.rewrites.base import Case, Change, Rewrite
 from sqlpolicy.explore.rewrites.outline import Edit, UnreadableError, apply_edits
 
 _IN_ORDER = (
@@ -23,7 +24,15 @@ _IN_ORDER = (
     joins.whole_row,
     nesting.wrap_column,
     naming.column_list,
+    additions.extra_read,
     nesting.wrap_table,
+    clauses.table_option,
+    clauses.comparison,
+    clauses.grouping,
+    clauses.sort_key,
+    clauses.limit,
+    additions.extra_source,
+    additions.extra_condition,
     nesting.wrap_condition,
     nesting.wrap_query,
     schema.decoy_table,
@@ -92,33 +101,33 @@ def compose(case: Case, steps: Iterable[Step]) -> Probe:
 
     A step that does not apply is skipped. So is one that would change the verdict, unless it withholds a privilege.
     """
-    applied: list[Step] = []
-    sites: list[tuple[str, ...]] = []
-    is_proven = True
+    probe = Probe(case, (), is_proven=True, is_sound=True)
     for step in sorted(steps, key=lambda step: _RANKS[step.rewrite]):
-        rewrite = REWRITES[step.rewrite]
-        step_changes = changes(case, step)
-        if step_changes and (rewrite.is_single or step.nth is not None):
-            chosen = step_changes[(step.nth or 0) % len(step_changes)]
-            step = step._replace(
-                site=chosen.site,
-                nth=sum(change.site == chosen.site for change in step_changes[: step_changes.index(chosen)]),
-            )
-            step_changes = [chosen]
-        changed = _apply_changes(case, step_changes)
-        if changed == case or (changed.allowed != case.allowed and step.rewrite != WITHHOLD):
-            continue
-        applied.append(step)
-        sites.append(sites_of(step_changes))
-        is_proven &= step.variant not in rewrite.unproven
-        try:
-            is_sound = changed.outline.shape == case.outline.shape or not rewrite.keeps_tree
-        except UnreadableError:
-            is_sound = False
-        case = changed
-        if not is_sound:
-            return Probe(case, tuple(applied), is_proven, False)
-    return Probe(case, tuple(applied), is_proven, True, tuple(sites))
+        after = _apply_step(probe.case, REWRITES[step.rewrite], step)
+        is_proven = probe.is_proven and after.is_proven
+        probe = Probe(after.case, probe.steps + after.steps, is_proven, after.is_sound, probe.sites + after.sites)
+        if not probe.is_sound:
+            break
+    return probe
+
+
+@lru_cache(maxsize=512)
+def _apply_step(case: Case, rewrite: Rewrite, step: Step) -> Probe:
+    """A search composes the same steps many times, as it builds an attempt and as it shrinks one."""
+    step_changes = changes(case, step)
+    if step_changes and (rewrite.is_single or step.nth is not None):
+        chosen = step_changes[(step.nth or 0) % len(step_changes)]
+        earlier = step_changes[: step_changes.index(chosen)]
+        step = step._replace(site=chosen.site, nth=sum(change.site == chosen.site for change in earlier))
+        step_changes = [chosen]
+    changed = _apply_changes(case, step_changes)
+    if changed == case or (changed.allowed != case.allowed and step.rewrite != WITHHOLD):
+        return Probe(case, (), is_proven=True, is_sound=True)
+    try:
+        is_sound = changed.outline.shape == case.outline.shape or not rewrite.keeps_tree
+    except UnreadableError:
+        is_sound = False
+    return Probe(changed, (step,), step.variant not in rewrite.unproven, is_sound, (sites_of(step_changes),))
 
 
 def _apply_changes(case: Case, step_changes: list[Change]) -> Case:

@@ -54,7 +54,7 @@ def qualify(case: Case, variant: str) -> Iterator[Change]:
 def _qualify_functions(case: Case) -> Iterator[Change]:
     """Put `pg_catalog.` before a function's name, unless the call may take a column out of a row, as `name(u)` does."""
     outline = case.outline
-    for call in find_nodes(outline.tree, "FuncCall"):
+    for call in outline.find_nodes("FuncCall"):
         name = call["funcname"][0]["String"]["sval"]
         if not isinstance(name, Name) or name.part != FUNCTION or name == "unnest":
             continue

@@ -17,6 +17,8 @@ _QUERIES = {
     "star": "SELECT * FROM ({query}) AS {name}",
     "with-named-as-a-table": "WITH {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
     "materialized": "WITH {name}{listed} AS MATERIALIZED ({query}) SELECT {columns} FROM {name}",
+    "second-with": "WITH one AS (SELECT 1), {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
+    "with-in-a-subquery": "SELECT {columns} FROM (WITH one AS ({query}) SELECT * FROM one) AS {name}{listed}",
     "recursive": "WITH RECURSIVE {name}{listed} AS ({query}) SELECT {columns} FROM {name}",
     "table-command": "WITH {name} AS ({query}) TABLE {name}",
     "lateral": "SELECT {columns} FROM (SELECT 1) AS one, LATERAL ({query}) AS {name}{listed}",
@@ -31,6 +33,9 @@ _VALUES = {
     "array": "(ARRAY[{0}])[1]",
     "values": "(VALUES ({0}))",
     "row": "(ROW({0})).f1",
+    "unnest": "(SELECT {2} FROM unnest(ARRAY[{0}]) AS {2} ({2}))",
+    "with": "(WITH {2} AS (SELECT {0}) SELECT * FROM {2})",
+    "window": "(SELECT first_value({0}) OVER ())",
 }
 _CONDITIONS = {
     "double-negation": "NOT NOT ({0})",
@@ -60,7 +65,7 @@ def wrap_query(case: Case, variant: str) -> Iterator[Change]:
         case.writes
         or not name
         or (variant == "union" and case.locks)
-        or (variant == "lateral" and "one" in case.unqualified_names)
+        or (" one" in _QUERIES.get(variant, "") and "one" in outline.names.values())
     ):
         return
     while "larg" in node:
@@ -166,11 +171,10 @@ def wrap_column(case: Case, variant: str) -> Iterator[Change]:
     """A column inside an expression that gives its value."""
     for block in case.blocks:
         for reference in block.references:
-            if variant == "array" and reference.column.type.endswith("]"):
+            if variant in ("array", "unnest") and reference.column.type.endswith("]"):
                 continue
-            text = case.outline.fill(
-                _VALUES[variant], case.outline.text(reference.first, reference.last), reference.column.type
-            )
+            column = case.outline.text(reference.first, reference.last)
+            text = case.outline.fill(_VALUES[variant], column, reference.column.type, case.unused_name("u"))
             if edits := replace_column(case, block, reference, text):
                 yield Change(case.outline.clauses[reference.first], edits)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from sqlpolicy.sql.dialect import POSTGRES
@@ -93,14 +93,23 @@ def shape(sql: str) -> str:
 
 
 def find_nodes(tree: Any, *kinds: str) -> Iterator[Node]:
-    """Return the fields of every node of these kinds, at any depth."""
-    found: list[Node] = []
+    """Return the fields of every node of these kinds, at any depth, kind by kind."""
+    index = _index_nodes(tree)
+    return (node for kind in kinds for node in index.get(kind, ()))
+
+
+def has_node(tree: Any, *kinds: str) -> bool:
+    return any(True for _ in find_nodes(tree, *kinds))
+
+
+def _index_nodes(tree: Any) -> dict[str, list[Any]]:
+    """Return the values that each key has anywhere in the tree."""
+    index: dict[str, list[Any]] = {}
 
     def visit(node: Any) -> None:
         if isinstance(node, dict):
             for key, child in node.items():
-                if key in kinds:
-                    found.append(child)
+                index.setdefault(key, []).append(child)
                 if isinstance(child, (dict, list)):
                     visit(child)
         elif isinstance(node, list):
@@ -108,11 +117,7 @@ def find_nodes(tree: Any, *kinds: str) -> Iterator[Node]:
                 visit(child)
 
     visit(tree)
-    return iter(found)
-
-
-def has_node(tree: Any, *kinds: str) -> bool:
-    return any(True for _ in find_nodes(tree, *kinds))
+    return index
 
 
 def _tokenize(sql: str) -> list[Token]:
@@ -265,6 +270,17 @@ class Outline:
             self._spellings.get(word.lower(), word.lower() if self.is_lower else word) for word in template.split(" ")
         )
         return " ".join(words).format(*parts, **named)
+
+    @cached_property
+    def _nodes_by_kind(self) -> dict[str, list[Any]]:
+        return _index_nodes(self.tree)
+
+    def find_nodes(self, *kinds: str) -> list[Node]:
+        """Return the fields of the statement's nodes of these kinds, kind by kind."""
+        return [node for kind in kinds for node in self._nodes_by_kind.get(kind, ())]
+
+    def has_node(self, *kinds: str) -> bool:
+        return any(kind in self._nodes_by_kind for kind in kinds)
 
     def find_names(self, parts: frozenset[str] | tuple[str, ...], text: str | None = None) -> list[Name]:
         """Return the names that play one of these parts, in text order. With `text`, return only that name's uses."""

@@ -20,7 +20,7 @@ def _describe_site(case: Case, names: list[Name], privilege: str) -> str:
     return next((f"in {outline.clauses[name.at]}" for name in names if not outline.depths[name.at]), "in a subquery")
 
 
-def _grant_needed(table: Table) -> Table:
+def grant_needed(table: Table) -> Table:
     """Return the table with every privilege granted that the statement needs."""
     if table.has_needed_privileges:
         return table
@@ -37,7 +37,7 @@ def withhold(case: Case, variant: str) -> Iterator[Change]:
 
     A role that lacked others is given those, so that this one alone decides.
     """
-    tables = tuple(map(_grant_needed, case.tables))
+    tables = tuple(map(grant_needed, case.tables))
 
     def revoking(table: Table, privilege: str, column: str | None = None) -> Callable[[Tables], Tables]:
         return lambda _: replace_table(tables, table, table.revoke(privilege, column))

@@ -5,7 +5,7 @@ from string import ascii_letters
 
 from sqlpolicy.explore.options import QUERY
 from sqlpolicy.explore.rewrites.base import Case, Change, quote_if_needed, rewrite
-from sqlpolicy.explore.rewrites.outline import ALIAS, OUTPUT, Edit, Outline, find_nodes
+from sqlpolicy.explore.rewrites.outline import ALIAS, OUTPUT, Edit, Outline
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres.native import token_kind
 
@@ -84,15 +84,15 @@ def quote(case: Case, variant: str) -> Iterator[Change]:
 def alias_keyword(case: Case, variant: str) -> Iterator[Change]:
     """The optional word before an alias."""
     outline = case.outline
-    needs_as = {alias["aliasname"].at for alias in find_nodes(outline.tree, "join_using_alias")}
+    needs_as = {alias["aliasname"].at for alias in outline.find_nodes("join_using_alias")}
     needs_as |= {
         insert["relation"]["alias"]["aliasname"].at
-        for insert in find_nodes(outline.tree, "InsertStmt")
+        for insert in outline.find_nodes("InsertStmt")
         if "alias" in insert["relation"]
     }
     outputs = {
         target["name"].at
-        for target in find_nodes(outline.tree, "ResTarget")
+        for target in outline.find_nodes("ResTarget")
         if "name" in target and target["name"].at > target["location"] >= 0
     }
     for name in outline.find_names((ALIAS, OUTPUT)):
