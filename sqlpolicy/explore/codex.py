@@ -9,6 +9,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 MAX_RECIPES = 5
+FALSE_PERMIT, FALSE_REFUSAL = "false-permit", "false-refusal"
 
 
 class Step(NamedTuple):
@@ -47,6 +48,8 @@ class Entry:
     example: dict[str, Any] = field(default_factory=dict)
     is_shrunk: bool = True
     """This is False if the example was shrunk only until its archetype was recognised. It is not stored."""
+    culprits: list[str] = field(default_factory=list)
+    """The ids that its failures would have had if they had not been merged. They are not stored."""
 
     @property
     def count(self) -> int:
@@ -60,6 +63,7 @@ class Entry:
         self.failures += other.failures
         self.traits += other.traits
         self.targets = list(dict.fromkeys((*self.targets, *other.targets)))
+        self.culprits = list(dict.fromkeys((*self.culprits, *other.culprits)))
         self.recipes = sorted(dict.fromkeys((*self.recipes, *other.recipes)), key=len)[:MAX_RECIPES]
 
     def blank(self) -> Entry:
@@ -67,9 +71,11 @@ class Entry:
         return Entry(self.id, self.kind, self.scope, self.summary)
 
 
-def _size(entry: Entry) -> tuple[int, bool, int]:
+def _size(entry: Entry) -> tuple[bool, int, bool, int]:
+    """Orders examples. A false permit is the gravest failure, so it comes before any smaller example."""
     example = entry.example
-    return len(example.get("steps", ())), not entry.is_shrunk, len(str(example.get("question") or example.get("sql")))
+    text = str(example.get("question") or example.get("sql"))
+    return example.get("failure") != FALSE_PERMIT, len(example.get("steps", ())), not entry.is_shrunk, len(text)
 
 
 class Codex:

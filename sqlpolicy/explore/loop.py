@@ -69,7 +69,9 @@ class Turn(Generic[SampleT]):
     wanted: int
     rng: Random
     has_spare: bool = False
-    """Every sample will get another turn, so this one may go on after the sample's first failure, or be passed up."""
+    """Every sample will get another turn, so this one may go on after the sample's first failure."""
+    may_wait: bool = False
+    """The rounds are not limited, so the attempts that this turn leaves out go to other samples."""
     has_failed: bool = False
     """An attempt of this turn has made the target fail."""
 
@@ -218,10 +220,8 @@ class Explorer(Generic[SampleT, ProbeT]):
             entries = self.components.retrieve(subject, codex, plan.retrieved)
             rng = Random(f"{plan.seed} {round_number} {subject.number}")
             has_spare = plan.budget is None or attempts_left - wanted >= _RESERVED_ATTEMPTS * len(self.run.subjects)
-            is_last = round_number + 1 == plan.rounds
-            yield Turn(
-                subject, codex, entries, wanted, rng, self.components.seeks_breadth and has_spare and not is_last
-            )
+            has_spare &= self.components.seeks_breadth and round_number + 1 != plan.rounds
+            yield Turn(subject, codex, entries, wanted, rng, has_spare, may_wait=has_spare and plan.rounds is None)
             attempts_left -= wanted
 
     def _take(self, turn: Turn[SampleT]) -> tuple[list[_Attempt], SpentError | None]:

@@ -35,7 +35,7 @@ def report(
                 for key, value in fields(entry).items()
                 if key in ("id", "scope", "summary", "failures", "example")
             }
-            | {"samples": samples[entry.id]}
+            | {"samples": samples[entry.id], "also": [culprit for culprit in entry.culprits if culprit != entry.id]}
             for entry in archetypes
         ],
         "initially_wrong": wrong,
@@ -69,6 +69,8 @@ def lines(data: Mapping[str, Any]) -> Iterator[str]:
         yield f"{archetype['id']}: {archetype['summary']}"
         yield f"  {_tally(archetype['failures'])}, on {with_count(archetype['samples'], 'sample')}"
         yield from _example_lines(archetype["example"])
+        if archetype["also"]:
+            yield f"  {'also:':<11}{'; '.join(archetype['also'])}"
         yield ""
     yield from _unexplored_lines(data["initially_wrong"], data["skipped"])
     yield from _total_lines(data)

@@ -2,28 +2,31 @@
 
 import re
 from copy import deepcopy
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from random import Random
 
 import pytest
 
+from sqlpolicy.explore import summary
 from sqlpolicy.explore.checkers.components import checker_components
 from sqlpolicy.explore.checkers.samples import Sample
 from sqlpolicy.explore.checkers.strategies import applicable_recipe
 from sqlpolicy.explore.checkers.targets import Target
 from sqlpolicy.explore.codex import Codex, Entry, Step
-from sqlpolicy.explore.loop import Explorer, Plan, Subject, Turn
+from sqlpolicy.explore.loop import DISCARDED, RIGHT, Explorer, Plan, Run, Subject, Turn
 from sqlpolicy.explore.process import HANG, TargetError
 from sqlpolicy.explore.rewrites import library, relatives
+from sqlpolicy.explore.rewrites.outline import outline_of
 from testkit.rewriting import sample_cases
 
 FAULTS = {
     "wrap-query/materialized": "(?i)materialized",
-    "wrap-condition/distinct-from": r"(?i)\bdistinct\b",
+    "wrap-condition/distinct-from": r"(?is)\bnot\W.*\bdistinct\b",
     "whitespace/form-feed": "\f",
     "comment/hint": r"/\*\+",
-    "wrap-column/array": r"(?i)array\[",
+    "wrap-column/array": r"(?i)\barray\b",
 }
 
 
@@ -42,15 +45,22 @@ def explore(target, strategy, budget, entries=()):
     return Explorer(components, Codex(deepcopy(entries), target.name), Plan(0, budget, None)).explore(samples())
 
 
-def shrink(target, *recipes):
-    """Put each recipe's failure through one run's shrinker, and return the ids of the archetypes."""
+def shrink_all(target, *recipes):
+    """Put each recipe's failure through one run's shrinker, and return the run."""
     components, sample = checker_components(target, None, "random", 0), samples()[0]
     turn = Turn(Subject(sample, 0), Codex(), [], 1, Random(0))
     for recipe in recipes:
-        probe = components.perturb(sample, tuple(Step(*name.split("/")) for name in recipe.split()))
-        entry = components.abstract(turn, probe, components.judge(sample, probe))
-        turn.codex.add(entry, None)
-    return list(turn.codex.found)
+        probe = components.perturb(sample, tuple(recipe))
+        failure = components.judge(sample, probe)
+        assert failure != RIGHT, recipe
+        turn.codex.add(components.abstract(turn, probe, failure), None)
+    return Run(turn.codex)
+
+
+def shrink(target, *recipes):
+    """Return the ids of the archetypes, for recipes that are written as `rewrite/variant ...`."""
+    steps = ([Step(*name.split("/")) for name in recipe.split()] for recipe in recipes)
+    return list(shrink_all(target, *steps).codex.found)
 
 
 def test_a_hang_on_two_dashes_is_one_archetype_however_they_get_there():
@@ -95,6 +105,71 @@ def test_a_recipe_with_a_site_of_the_first_release_still_applies():
     entry = Entry("", "checker", "privilege", "", recipes=[(Step("withhold", "column", "column in several clauses"),)])
     case = samples()[0].case
     assert not library.compose(case, applicable_recipe(case, entry, Random(0))).case.allowed
+
+
+def test_each_unchecked_clause_is_listed_under_one_archetype():
+    def reads_only_the_select_list(case):
+        outline = case.outline
+        listed = {name for name in outline.names.values() if outline.clauses[name.at] == "SELECT"}
+        return all(listed & set(table.names) <= set(table.granted_columns("SELECT")) for table in case.used_tables)
+
+    run = shrink_all(
+        Target("planted", reads_only_the_select_list),
+        [Step("withhold", "column", "column in WHERE")],
+        [Step("withhold", "column", "column in SELECT"), Step("extra-read", "subscript")],
+    )
+    (archetype,) = summary.report(run, "planted", [], ())["archetypes"]
+    assert (archetype["id"], archetype["also"]) == ("withhold/column in WHERE", ["extra-read/subscript"])
+
+
+def test_a_false_permit_is_the_example_of_a_fault_that_also_refuses():
+    def folds_names(case):
+        readable = {table.name.lower(): table.has_privilege("SELECT") for table in case.tables}
+        return all(readable[table.name.lower()] for table in case.used_tables)
+
+    decoy = Step("decoy-table", "case-twin", "after")
+    run = shrink_all(
+        Target("planted", folds_names), [Step("other-grants", "all"), decoy], [Step("withhold", "table"), decoy]
+    )
+    (entry,) = run.codex.found.values()
+    assert entry.failures == {"false-refusal": 1, "false-permit": 1} and entry.example["failure"] == "false-permit"
+
+
+def test_a_column_that_only_a_filter_reads_is_found_overlooked():
+    target = Target("planted", lambda case: case.allowed or "filter" in case.outline.keywords)
+    target.rules = [rule for rule in library.rules(unproven=False) if rule.rewrite in ("withhold", "extra-read")]
+    assert set(explore(target, "codex", 35).codex.found) == {"extra-read/filter"}
+
+
+def test_a_rule_whose_attempts_are_discarded_does_not_stall_the_search():
+    def verify(_, probe):
+        return ("column-list", "plain") not in (step[:2] for step in probe.steps)
+
+    components = replace(checker_components(refusing(), None, "codex", 0), verify=verify)
+    run = Explorer(components, Codex(), Plan(0, 40, None)).explore(samples())
+    assert run.attempts == 40 and 0 < run.outcomes[DISCARDED] < 14
+
+
+def test_another_targets_recipe_of_two_steps_is_followed():
+    recipe = (Step("rename-table", "verb"), Step("comment", "hint"))
+    entries = [Entry("comment/hint", "checker", "query", "", recipes=[recipe], targets=["another"])]
+    with_codex, without = (explore(refusing(r"delete /\*\+"), "codex", 2, start) for start in (entries, ()))
+    assert len(with_codex.codex.found) == 1 and not without.codex.found
+
+
+def test_a_case_keeps_its_outline():
+    """Its blocks hold nodes of that outline's tree, and a rewrite tells by identity which is the outermost."""
+    case = samples()[0].case
+    before = library.changes(case, Step("column-alias", "plain"))
+    outline_of.cache_clear()
+    assert before and library.changes(case, Step("column-alias", "plain")) == before
+
+
+@pytest.mark.parametrize("patterns", relatives._CONSTRUCTS.values())
+def test_each_merged_construct_has_several_rules(patterns):
+    names = [f"{rule.rewrite}/{rule.variant}" for rule in library.rules(unproven=False)]
+    matches = [[name for name in names if fnmatchcase(name, pattern)] for pattern in patterns.split()]
+    assert all(matches) and sum(map(len, matches)) > 1
 
 
 @pytest.mark.parametrize("plainest", relatives._CARRIERS)

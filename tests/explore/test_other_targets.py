@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from sqlpolicy import Guard, Policy
+from sqlpolicy.explore.checkers.engines import duckdb_accesses
 from testkit import mysql
 
 SCHEMA = """
@@ -137,6 +138,11 @@ def test_sqlite_needs_no_select_on_the_unread_target_of_an_update_from(repo):
     repo.policy(f"dialect: sqlite{GRANTS}".replace("[select, delete]", "[update]"), SCHEMA)
     report = explore(repo.write({"q.sql": "UPDATE items SET qty = tenant_id FROM orders"}), budget=2)
     assert (report["initially_right"], report["initially_wrong"]) == (1, [])
+
+
+def test_a_plan_that_duckdb_cannot_write_as_json_is_its_error():
+    with duckdb.connect() as connection, pytest.raises(duckdb.Error):
+        duckdb_accesses(connection, "SELECT B'1'")
 
 
 def test_a_duckdb_file_gives_the_types_and_is_not_changed(repo):

@@ -3,11 +3,12 @@
 from functools import cache, partial
 
 from sqlpolicy.explore.checkers import guided, strategies
+from sqlpolicy.explore.checkers.archetypes import Classifier
 from sqlpolicy.explore.checkers.evidence import Evidence
 from sqlpolicy.explore.checkers.samples import Sample
 from sqlpolicy.explore.checkers.server import Server
-from sqlpolicy.explore.checkers.shrinking import Shrinker
 from sqlpolicy.explore.checkers.targets import Target
+from sqlpolicy.explore.checkers.trials import Trials
 from sqlpolicy.explore.codex import Entry, Recipe
 from sqlpolicy.explore.loop import RIGHT, Components, Turn
 from sqlpolicy.explore.options import FIXED, GUIDED, RANDOM, REPLAY
@@ -20,6 +21,11 @@ def checker_components(target: Target, server: Server | None, strategy: str, see
     rules = library.rules(unproven=server is not None) if target.rules is None else target.rules
     original_answer = cache(server.answer) if server else None
     evidence = Evidence()
+
+    def check(sample: Sample) -> str:
+        outcome = target.outcome(sample.case).kind
+        evidence.record_sample(sample.case, is_right=outcome == RIGHT)
+        return outcome
 
     def perturb(sample: Sample, steps: Recipe) -> Probe | None:
         probe = library.compose(sample.case, steps)
@@ -45,12 +51,13 @@ def checker_components(target: Target, server: Server | None, strategy: str, see
         # A replay reports on each entry, so it does not put one failure down to another.
         known, found = (Evidence(), {}) if strategy == REPLAY else (evidence, turn.codex.found)
         settled = turn.codex.entries if strategy == REPLAY else {}
-        shrinker = Shrinker(sample, target, partial(verify, sample), known, found, probe, failure)
+        trials = Trials(sample.case, probe, failure, target, partial(verify, sample), known)
+        classifier = Classifier(sample, trials, found)
         if failure != HANG or not target.process:
-            return shrinker.archetype(settled)
+            return classifier.archetype(settled)
         target.process.is_hurried = True
         try:
-            return shrinker.archetype(settled)
+            return classifier.archetype(settled)
         finally:
             target.process.is_hurried = False
 
@@ -61,7 +68,7 @@ def checker_components(target: Target, server: Server | None, strategy: str, see
         REPLAY: strategies.replaying,
     }
     return Components(
-        check=lambda sample: target.outcome(sample.case).kind,
+        check=check,
         retrieve=guided.retrieve if strategy == GUIDED else lambda *_: [],
         hypothesize=choices[strategy],
         perturb=perturb,

@@ -78,6 +78,8 @@ def duckdb_accesses(connection: Any, sql: str) -> set[Access]:
         return node
 
     (text,) = connection.execute("SELECT json_serialize_plan(?, optimize := false)", [sql]).fetchone()
+    if not text:  # DuckDB gives no text for a plan with a constant that is not UTF-8, such as B'1'.
+        raise driver("duckdb", "duckdb").Error("the plan cannot be written as JSON")
     plan = json.loads(text, object_hook=note_scan)
     if plan["error"]:
         raise driver("duckdb", "duckdb").Error(plan["error_message"])

@@ -5,26 +5,40 @@ false refusal may still draw a false permit.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from math import sqrt
 
-from sqlpolicy.explore.checkers.targets import FALSE_PERMIT, FALSE_REFUSAL
-from sqlpolicy.explore.codex import Entry, Step
+from sqlpolicy.explore.codex import FALSE_PERMIT, FALSE_REFUSAL, Entry, Step
 from sqlpolicy.explore.process import HANG
 from sqlpolicy.explore.rewrites import library
+from sqlpolicy.explore.rewrites.base import Case
 from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD, Probe
-from sqlpolicy.explore.rewrites.relatives import plainer_rules
+from sqlpolicy.explore.rewrites.relatives import construct_of, plainer_rules
 
-_PRIORS = {True: 0.06, False: 0.03}
-"""The chance that a rule about which nothing is known breaks the target, by the right verdict."""
-_FACTOR_IN_CODEX = 5
-_FACTOR_OF_RELATIVE = 2
+_PRIOR_OF_REFUSAL = 0.08
+"""The chance that a rule about which nothing is known draws a false refusal."""
+_PRIOR_OF_PERMIT = 0.01
+_PRIORS_OF_HIDING = {
+    # These get at a column without its name, or under another name.
+    **dict.fromkeys(("whole-row", "star", "join", "column-list", "wrap-table"), 0.12),
+    # These may make a target skip a part of the text, or take one table for another.
+    **dict.fromkeys(("comment", "decoy-table"), 0.08),
+    # These put the column's name in an unusual place.
+    **dict.fromkeys(("wrap-column", "extra-read", "wrap-query"), 0.04),
+}
+"""The chances of a false permit for the rewrites that can hide a forbidden column."""
+_PRIOR_OF_CLAUSE = 0.3
+"""The chance that the target ignores a clause in which no privilege has been withheld yet."""
+_FACTOR_IN_CODEX = 4
+_FACTOR_OF_RELATIVE = 1.5
 _FACTOR_OF_PLAINEST = 1.5
-_FACTOR_OF_NEW_SITE = 0.4
-_FACTOR_OF_NEW_WITHHOLDING = 5
-"""A target that ignores a whole clause is common, and its fault is grave."""
+_USUAL_VARIANTS = 5
+_FACTOR_OF_NEW_SITE = 0.15
 _WEIGHT_OF_A_PASS = 4
+_WEIGHT_OF_PRIORS = 3.0
+"""The priors are scaled by the faults found over those expected. Both counts start from this."""
 
 
 @dataclass
@@ -48,18 +62,27 @@ def _key(step: Step, allowed: bool) -> tuple[bool, str, str]:
 
 class Evidence:
     def __init__(self) -> None:
-        self.archetypes: dict[str, str] = {}
-        """The first kind of failure of each archetype found. The codex learns of them only when a turn is over."""
+        self._archetypes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """The archetype for each construct and kind of failure. The codex learns of one only when a turn is over."""
         self._factors: dict[tuple[str, str], float] = {}
-        self._passes: defaultdict[tuple[bool, str, str], float] = defaultdict(float)
-        self._site_passes: defaultdict[tuple[bool, str, str], float] = defaultdict(float)
+        self._passes: defaultdict[tuple[bool, str, str], int] = defaultdict(int)
+        self._site_passes: defaultdict[tuple[bool, str, str], int] = defaultdict(int)
         self._blames: dict[tuple[bool, str, str], Blame] = {}
         self._hanging: set[tuple[str, str]] = set()
+        self._helpers: dict[tuple[str, str, str], str] = {}
+        """The archetype for each rule and kind of failure, if the rule was needed beside the culprit."""
+        self._samples_accepted: list[bool] = []
+        self._expected = {True: _WEIGHT_OF_PRIORS, False: _WEIGHT_OF_PRIORS}
+        """By the right verdict: the number of faults that the priors expected of the rules that have passed."""
+        self._found = {True: _WEIGHT_OF_PRIORS, False: _WEIGHT_OF_PRIORS}
+        self.failure_count = 0
+        self.pass_count = 0
+        """What is derived from the evidence holds until one of these two counts changes."""
 
     def expect(self, entries: Iterable[Entry]) -> None:
         """Raises the suspicion of the rules that have broken any target before, and less so that of their relatives.
 
-        Only the rule is taken from an entry. Its site, other steps and kind of failure belong to one target.
+        A rule's site and its kind of failure belong to one target, so they are not taken over.
         """
         culprits = {recipe[-1][:2] for entry in entries for recipe in entry.recipes if recipe}
         for rule in library.rules(unproven=True):
@@ -68,46 +91,85 @@ class Evidence:
             elif any(plainer[:2] in culprits for plainer in plainer_rules(*rule[:2])):
                 self._factors[rule[:2]] = _FACTOR_OF_RELATIVE
 
-    def record_pass(self, probe: Probe) -> None:
-        """Notes a right answer. A right refusal says less about each step, since any one of them may have drawn it."""
+    def record_sample(self, case: Case, *, is_right: bool) -> None:
+        if case.allowed:
+            self._samples_accepted.append(is_right)
+
+    def record_pass(self, probe: Probe, counted: Container[Step] = ()) -> None:
+        """Notes a right answer. The steps in `counted` have passed on this sample, in much the same company."""
         allowed = probe.case.allowed
-        weight = 1 if allowed else 1 / sqrt(len(probe.steps))
+        self.pass_count += 1
         for step, sites in zip(probe.steps, probe.sites, strict=True):
-            self._passes[allowed, step.rewrite, step.variant] += weight
+            if step in counted:
+                continue
+            if step.rewrite != WITHHOLD:
+                self._expected[allowed] += self._uncalibrated(step, allowed, sites)
+            self._passes[allowed, step.rewrite, step.variant] += 1
             for site in sites:
-                self._site_passes[allowed, step.rewrite, site] += weight
+                self._site_passes[allowed, step.rewrite, site] += 1
+
+    @property
+    def acceptance(self) -> float:
+        """The share of the permitted samples that the target allows. The others it would refuse whatever they need."""
+        return (self._samples_accepted.count(True) + 1) / (len(self._samples_accepted) + 1)
 
     def record_failure(self, step: Step, archetype: str, failure: str) -> None:
-        self.archetypes.setdefault(archetype, failure)
+        is_new = not any(archetype in names.values() for names in self._archetypes.values())
+        if is_new and step.rewrite != WITHHOLD:
+            self._found[failure != FALSE_PERMIT] += 1
+        self.record_construct(step, archetype, failure)
         for allowed in _verdicts_that_show(failure):
             blame = self._blames.setdefault(_key(step, allowed), Blame(archetype, failure))
             blame.failures += 1
             blame.sites.add(step.site)
         if failure == HANG:
             self._hanging.add((step.rewrite, step.variant))
+        self.failure_count += 1
 
-    def has_passed(self, step: Step, allowed: bool) -> bool:
-        return (allowed, step.rewrite, step.variant) in self._passes
+    def record_construct(self, step: Step, archetype: str, failure: str) -> None:
+        self._archetypes[construct_of(step, failure == FALSE_PERMIT)].setdefault(failure, archetype)
+
+    def record_helpers(self, steps: Iterable[Step], archetype: str, failure: str) -> None:
+        """Notes the steps that a failure needed. A plain step is left out, as it helps many unrelated faults along."""
+        for step in steps:
+            if step.rewrite != WITHHOLD and step.variant != "plain":
+                self._helpers.setdefault((step.rewrite, step.variant, failure), archetype)
+
+    def archetype_helped_by(self, step: Step, failure: str) -> str:
+        return self._helpers.get((step.rewrite, step.variant, failure), "")
+
+    def passes(self, step: Step, allowed: bool) -> int:
+        return self._passes.get((allowed, step.rewrite, step.variant), 0)
 
     def suspicion(self, step: Step, allowed: bool, sites: Iterable[str] = ()) -> float:
         """Estimates the chance that the step breaks the target. Each pass lowers it, and a new site raises it."""
-        passes = self._passes.get((allowed, step.rewrite, step.variant), 0)
-        novelty = self._factors.get(step[:2], 1) / (1 + _WEIGHT_OF_A_PASS * passes)
-        if step.variant == REWRITES[step.rewrite].variants[0]:
-            novelty *= _FACTOR_OF_PLAINEST
-        site_factor = _FACTOR_OF_NEW_WITHHOLDING if step.rewrite == WITHHOLD else _FACTOR_OF_NEW_SITE
-        for site in sites:
-            passes = self._site_passes.get((allowed, step.rewrite, site), 0)
-            novelty = max(novelty, site_factor / (1 + _WEIGHT_OF_A_PASS * passes))
-        return _PRIORS[allowed] * novelty
+        chance = self._uncalibrated(step, allowed, sites)
+        return chance if step.rewrite == WITHHOLD else chance * self._found[allowed] / self._expected[allowed]
+
+    def _uncalibrated(self, step: Step, allowed: bool, sites: Iterable[str]) -> float:
+        fewest = min((self._site_passes.get((allowed, step.rewrite, site), 0) for site in sites), default=None)
+        site_novelty = 0 if fewest is None else 1 / (1 + _WEIGHT_OF_A_PASS * fewest)
+        if step.rewrite == WITHHOLD:
+            return _PRIOR_OF_CLAUSE * site_novelty
+        novelty = self._factors.get(step[:2], 1) / (1 + _WEIGHT_OF_A_PASS * self.passes(step, allowed))
+        return _prior(step.rewrite, step.variant, allowed) * (novelty + _FACTOR_OF_NEW_SITE * site_novelty)
 
     def is_overlooked(self, withholding: Step) -> bool:
-        """Tells whether the target mostly fails to notice a privilege that is withheld at this site."""
+        """Tells whether the target often fails to notice a privilege that is withheld at this site."""
         blame = self.blame(withholding, False)
-        return blame is not None and blame.failures > self._site_passes.get((False, WITHHOLD, withholding.site), 0)
+        return blame is not None and 3 * blame.failures > self._site_passes.get((False, WITHHOLD, withholding.site), 0)
 
     def blame(self, step: Step, allowed: bool) -> Blame | None:
         return self._blames.get(_key(step, allowed))
+
+    def archetype_of(self, step: Step, failure: str) -> str:
+        """Returns the archetype in which the step's construct has caused this kind of failure, or an empty string."""
+        return self._archetypes.get(construct_of(step, failure == FALSE_PERMIT), {}).get(failure, "")
+
+    def has_failed(self, step: Step, allowed: bool) -> bool:
+        """Tells whether the step's construct has caused a failure that can occur under this verdict."""
+        failures = self._archetypes.get(construct_of(step, not allowed), ())
+        return any(allowed in _verdicts_that_show(failure) for failure in failures)
 
     def blamed_relatives(self, step: Step, allowed: bool) -> list[tuple[Step, Blame]]:
         """Returns the plainer rules that have failed. If the step fails too, that is most likely for their reason."""
@@ -119,3 +181,12 @@ class Evidence:
         if rule.rewrite == WITHHOLD or not self._hanging:
             return False
         return any(other[:2] in self._hanging for other in (rule, *plainer_rules(rule.rewrite, rule.variant)))
+
+
+@cache
+def _prior(rewrite: str, variant: str, allowed: bool) -> float:
+    chance = _PRIOR_OF_REFUSAL if allowed else _PRIORS_OF_HIDING.get(rewrite, _PRIOR_OF_PERMIT)
+    if variant == REWRITES[rewrite].variants[0]:
+        chance *= _FACTOR_OF_PLAINEST
+    # The variants of a rewrite have much in common, so the more there are, the less each one adds.
+    return chance * sqrt(_USUAL_VARIANTS / len(REWRITES[rewrite].variants))

@@ -10,13 +10,13 @@ from sqlpolicy.analysis.engines import dialect_named
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import running, summary
 from sqlpolicy.explore.checkers import dialects, regressions, targets
+from sqlpolicy.explore.checkers.archetypes import KIND
 from sqlpolicy.explore.checkers.components import checker_components
 from sqlpolicy.explore.checkers.engines import engine_at
 from sqlpolicy.explore.checkers.row_security import RowSecurity
 from sqlpolicy.explore.checkers.rows import RowsTarget, with_loosening
 from sqlpolicy.explore.checkers.samples import Gathered, Sample, gather, gather_with
 from sqlpolicy.explore.checkers.server import Server, server_at
-from sqlpolicy.explore.checkers.shrinking import KIND
 from sqlpolicy.explore.checkers.targets import Target
 from sqlpolicy.explore.codex import Codex, Entry
 from sqlpolicy.explore.loop import DISCARDED, RIGHT, Explorer

@@ -1,43 +1,37 @@
-"""The default strategy. It follows the codex to a sample's first failure, and otherwise tests what is least tested.
+"""The default strategy. It looks for new archetypes first, and follows the codex to each sample's first failure.
 
-The second part is group testing. One attempt combines the most suspect rules, and a right answer clears them all. Rules
-with a known fault are left out, because they would hide the others.
+It decides which sample gets an attempt, and for which of the two aims. `groups` chooses the rules for the first aim.
 """
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
 from itertools import islice
-from random import Random
-from typing import NamedTuple
 
+from sqlpolicy.explore.checkers.archetypes import KIND
 from sqlpolicy.explore.checkers.evidence import Evidence
+from sqlpolicy.explore.checkers.groups import Groups
 from sqlpolicy.explore.checkers.samples import Sample
-from sqlpolicy.explore.checkers.shrinking import KIND
-from sqlpolicy.explore.checkers.strategies import applicable_recipe
-from sqlpolicy.explore.codex import Codex, Entry, Recipe, Step, cosine
+from sqlpolicy.explore.checkers.strategies import applicable_recipe, usable_recipes
+from sqlpolicy.explore.codex import Codex, Entry, Step, cosine
 from sqlpolicy.explore.loop import Hypothesis, Subject, Turn
 from sqlpolicy.explore.process import HANG
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.base import Case
-from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
+from sqlpolicy.explore.rewrites.library import WITHHOLD
 
 _OFFERS = 20
 _WORTH_FOLLOWING = 0.3
-_SUSPICION_OF_A_GROUP = 1.0
-"""A group is full when its rules' chances add up to this. An answer tells most when it could go either way."""
-_LARGE_GROUPS = (10, 24)
-_SMALL_GROUPS = (2, 12)
-"""One step can hide another's fault, so groups are small for a second test, and in the search for a false permit."""
-_OVERWRITTEN_BY = {"whitespace": "comment"}
-"""The second rewrite would undo the first, so a group has only one of them."""
-_COMPARED = 6
-"""Samples and verdicts are compared by the worth of this many rules."""
-_REMEMBERED = 8
-_PROMISING = 0.65
-"""A sample is promising if it offers this share of the best worth among the last few that are remembered."""
-
-Sites = tuple[str, ...]
+_GROUPS_PER_RECIPE = 5
+"""A known recipe is followed once for this many groups, and more often as the groups' worth falls below one."""
+_LITTLE_LEFT = 0.15
+"""Once no group is worth this much, every sample takes its turn in full."""
+_REMEMBERED = 4
+_PROMISING = 0.7
+"""A sample gets a group if it offers this share of what the best sample does. Otherwise it waits."""
+_FACTOR_OF_BROKEN = 0.7
+"""A new archetype counts for more on a sample that has not failed yet."""
+_FACTOR_OF_FALSE_PERMIT = 1.5
+"""A false permit is graver than a false refusal."""
 
 
 def retrieve(subject: Subject[Sample], codex: Codex, most: int) -> list[Entry]:
@@ -54,143 +48,84 @@ def retrieve(subject: Subject[Sample], codex: Codex, most: int) -> list[Entry]:
         and not (entry.id in codex.found and (subject.broken_after or HANG in codex.found[entry.id].failures))
     ]
     entries.sort(key=lambda entry: -codex.success_chance(entry) * (0.5 + cosine(sample.traits, entry.traits)))
-    return list(islice((entry for entry in entries if applicable_recipe(sample.case, entry, Random(0))), most))
+    return list(islice((entry for entry in entries if _may_apply(sample.case, entry)), most))
 
 
-class _Candidate(NamedTuple):
-    worth: float
-    """The chance that the step shows a new archetype."""
-    step: Step
-
-
-class _Choice(NamedTuple):
-    allowed: bool
-    """The right verdict that the next attempt is to have."""
-    ranked: list[_Candidate]
-    is_promising: bool
-    """If it is False, other samples have more to show."""
+def _may_apply(case: Case, entry: Entry) -> bool:
+    """This is a quick test. Whether a whole recipe applies shows only when it is composed."""
+    recipes = usable_recipes(case, entry)
+    tested = ([step for step in recipe if step.rewrite != WITHHOLD] or recipe for recipe in recipes)
+    return any(library.applies(case, Step(*step[:2])) for steps in tested for step in steps)
 
 
 class Guided:
     def __init__(self, rules: Sequence[Step], evidence: Evidence) -> None:
-        self._rules = tuple(rules)
         self._evidence = evidence
+        self._groups = Groups(rules, evidence)
         self._has_started = False
-        self._visited: set[int] = set()
-        self._withheld_alone: set[str] = set()
-        self._recent_worths: deque[float] = deque(maxlen=_REMEMBERED)
+        self._groups_since_recipe = 0.0
+        self._borrowed: list[Entry] = []
+        """The entries of other targets that are still to be followed, once each."""
+        self._best_subjects: list[Subject[Sample]] = []
 
     def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        case = turn.subject.sample.case
         if not self._has_started:
-            self._has_started = True
-            self._evidence.expect(turn.codex.of_kind(KIND))
-        if turn.has_spare and turn.subject.number not in self._visited:
-            self._visited.add(turn.subject.number)
-            if not self._choose(case, turn.rng).is_promising:
-                return
-        tried_before = len(turn.subject.seen)
-        for entry in turn.entries[: max(turn.wanted - 1, 1)]:
-            if not (turn.has_failed and entry.id in turn.codex.found):
-                yield Hypothesis(applicable_recipe(case, entry, turn.rng), (entry.id,))
+            self._start(turn.codex)
+        best_worth = self._best_worth(turn.subject)
+        has_much_left = best_worth >= _LITTLE_LEFT
+        price = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
+        yield from self._known_recipes(turn, price)
+        yield from self._borrowed_recipe(turn)
         for _ in range(_OFFERS):
-            choice = self._choose(case, turn.rng)
-            if len(turn.subject.seen) > tried_before and not choice.is_promising:
+            worth, allowed = self._best_group(turn.subject)
+            if turn.may_wait and has_much_left and (turn.has_failed or worth < _PROMISING * best_worth):
                 return
-            yield Hypothesis(self._group(case, choice.ranked, choice.allowed, turn.rng))
+            self._groups_since_recipe += 1
+            yield Hypothesis(self._groups.draw(turn.subject.sample.case, allowed, turn.rng))
 
-    def _choose(self, case: Case, rng: Random) -> _Choice:
-        """Decides whether to look for a false refusal or a false permit, by which is the likelier find."""
-        rankings = {allowed: self._ranked(case, allowed, rng) for allowed in {False, case.allowed}}
-        worths = {allowed: _worth(self._fill(case, ranked, _COMPARED)) for allowed, ranked in rankings.items()}
-        allowed = max(worths, key=worths.__getitem__)
-        self._recent_worths.append(worths[allowed])
-        return _Choice(allowed, rankings[allowed], worths[allowed] >= _PROMISING * max(self._recent_worths))
+    def _start(self, codex: Codex) -> None:
+        self._has_started = True
+        entries = [entry for entry in codex.of_kind(KIND) if entry.recipes]
+        self._evidence.expect(entries)
+        self._borrowed = [entry for entry in entries if not codex.has_shown(entry) and len(entry.recipes[0]) > 1]
 
-    def _group(self, case: Case, ranked: list[_Candidate], allowed: bool, rng: Random) -> Recipe:
-        """Combines the most suspect rules. If the statement is not to be allowed, a privilege is withheld too."""
-        withholding = next((step for _, step in ranked if step.rewrite == WITHHOLD), None)
-        if withholding and withholding.site not in self._withheld_alone:
-            # Whether a clause is checked at all is too grave a question to let another step hide the answer.
-            self._withheld_alone.add(withholding.site)
-            return (withholding,)
-        is_first_test = allowed and not all(
-            self._evidence.has_passed(candidate.step, allowed) for candidate in self._fill(case, ranked, 1)
-        )
-        most = rng.randint(*(_LARGE_GROUPS if is_first_test else _SMALL_GROUPS))
-        chosen = {candidate.step.rewrite for candidate in self._fill(case, ranked, most)}
-        if not allowed:
-            chosen.add(WITHHOLD)
+    def _known_recipes(self, turn: Turn[Sample], price: float) -> Iterator[Hypothesis]:
+        """Follows the target's own weaknesses. One that this run has found already must wait for `price` groups."""
+        attempts_left = max(turn.wanted - 1, 1)
+        for entry in turn.entries:
+            is_due = not turn.has_failed and self._groups_since_recipe >= price
+            if not attempts_left or (entry.id in turn.codex.found and not is_due):
+                continue
+            if recipe := applicable_recipe(turn.subject.sample.case, entry, turn.rng):
+                attempts_left -= 1
+                self._groups_since_recipe = max(self._groups_since_recipe - price, 0)
+                yield Hypothesis(recipe, (entry.id,))
 
-        # An earlier step may rule out a variant or make one possible, so each is chosen on the statement as it then is.
-        steps: list[Step] = []
-        for rewrite in REWRITES:
-            for _, step in ranked if rewrite in chosen else ():
-                if step.rewrite == rewrite and (probe := library.compose(case, [step])).steps and probe.is_sound:
-                    case = probe.case
-                    steps += probe.steps
-                    break
-        return tuple(steps)
+    def _borrowed_recipe(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        """Follows one recipe of several steps that broke another target. A group would combine them only by luck."""
+        case = turn.subject.sample.case
+        if turn.has_failed or not case.allowed:
+            return
+        for entry in [*self._borrowed]:
+            steps = entry.recipes[0]
+            if self._evidence.has_failed(steps[-1], allowed=all(step.rewrite != WITHHOLD for step in steps)):
+                self._borrowed.remove(entry)
+            elif _may_apply(case, entry) and (recipe := applicable_recipe(case, entry, turn.rng)):
+                self._borrowed.remove(entry)
+                yield Hypothesis(recipe, (entry.id,))
+                return
 
-    def _fill(self, case: Case, ranked: list[_Candidate], most: int) -> list[_Candidate]:
-        """Returns the first candidates that apply to the sample, one for each rewrite, until the group is full."""
-        group: dict[str, _Candidate] = {}
-        sites = _sites_by_rule(case, self._rules)
-        for candidate in ranked:
-            if sites[Step(*candidate.step[:2])]:
-                rewrite = candidate.step.rewrite
-                group.setdefault(_OVERWRITTEN_BY.get(rewrite, rewrite), candidate)
-                if len(group) == most or _worth(group.values()) >= _SUSPICION_OF_A_GROUP:
-                    break
-        return list(group.values())
+    def _best_worth(self, subject: Subject[Sample]) -> float:
+        """Returns the worth of the best group that any sample is known to offer, and remembers the best samples."""
+        subjects = [subject, *(other for other in self._best_subjects if other is not subject)]
+        self._best_subjects = nlargest(_REMEMBERED, subjects, key=self._best_group)
+        return self._best_group(self._best_subjects[0])[0]
 
-    def _ranked(self, case: Case, allowed: bool, rng: Random) -> list[_Candidate]:
-        """Returns the steps worth trying, the best first. Some noise varies the groups from one attempt to the next."""
-        candidates = []
-        for rule, sites in _sites_by_rule(case, self._rules).items():
-            if not (allowed and rule.rewrite == WITHHOLD) and (candidate := self._candidate(rule, sites, allowed, rng)):
-                candidates.append(candidate)
-        return sorted(candidates, key=lambda candidate: -candidate.worth * rng.uniform(0.7, 1.3))
-
-    def _candidate(self, rule: Step, sites: Sites, allowed: bool, rng: Random) -> _Candidate | None:
-        """Places a rule where no fault is known yet. Returns None if it could only show a known one."""
-        evidence = self._evidence
-        rewrite = REWRITES[rule.rewrite]
-        verdicts = (True,) if allowed else (False, True)  # A false refusal would hide a false permit.
-        if evidence.may_hang(rule) or any(evidence.blame(rule, verdict) for verdict in verdicts):
-            return None
-        discount = 1.0
-        faulty: set[str] = set()
-        for verdict in verdicts:
-            if rule.rewrite == WITHHOLD:
-                faulty.update(site for site in sites if evidence.is_overlooked(rule._replace(site=site)))
-            elif rewrite.by_site:
-                faulty.update(site for site in sites if evidence.blame(rule._replace(site=site), verdict))
-            for relative, blame in evidence.blamed_relatives(rule, verdict):
-                if not evidence.has_passed(relative, verdict):
-                    discount = min(discount, 0.03)
-                elif relative.rewrite == rule.rewrite and not blame.sites.issuperset(sites):
-                    faulty |= blame.sites
-                else:
-                    discount = min(discount, 0.2)
-        free = [site for site in sites if site not in faulty]
-        if sites and not free:
-            return None
-        if not allowed and rule.rewrite != WITHHOLD and not evidence.has_passed(rule, True):
-            discount /= 2
-        if rule[:2] == (WITHHOLD, "table"):
-            discount /= 3  # Far more faults concern columns.
-        if free and (rewrite.is_single or len(free) < len(sites)):
-            free = [max(rng.sample(free, len(free)), key=lambda site: evidence.suspicion(rule, allowed, [site]))]
-            rule = rule._replace(site=free[0])
-        step = rule._replace(nth=rng.randrange(999)) if rewrite.is_single else rule
-        return _Candidate(discount * evidence.suspicion(rule, allowed, free), step)
-
-
-@lru_cache(maxsize=1024)
-def _sites_by_rule(case: Case, rules: tuple[Step, ...]) -> dict[Step, Sites]:
-    return {rule: library.sites_of(library.changes(case, rule)) for rule in rules}
-
-
-def _worth(group: Iterable[_Candidate]) -> float:
-    return sum(candidate.worth for candidate in group)
+    def _best_group(self, subject: Subject[Sample]) -> tuple[float, bool]:
+        """Returns the worth of the sample's best group, and the right verdict under which that is tested."""
+        case = subject.sample.case
+        choices = [(_FACTOR_OF_FALSE_PERMIT * self._groups.worth(case, allowed=False), False)]
+        if case.allowed:
+            choices.append((self._groups.worth(case, allowed=True), True))
+        worth, allowed = max(choices)
+        return _FACTOR_OF_BROKEN * worth if subject.broken_after else worth, allowed

@@ -11,15 +11,13 @@ from sqlpolicy.explore.checkers.policies import build_policy
 from sqlpolicy.explore.checkers.row_security import Result, RowSecurity, compared_with_columns
 from sqlpolicy.explore.checkers.samples import Sample, narrowed, with_needs, with_schemas
 from sqlpolicy.explore.checkers.targets import (
-    FALSE_PERMIT,
-    FALSE_REFUSAL,
     SQLPOLICY,
     Outcome,
     Target,
     ask_process,
     errors_as_crashes,
 )
-from sqlpolicy.explore.codex import Step
+from sqlpolicy.explore.codex import FALSE_PERMIT, FALSE_REFUSAL, Step
 from sqlpolicy.explore.loop import DISCARDED, RIGHT, Components, Hypothesis, Turn
 from sqlpolicy.explore.options import CHECK, QUERY
 from sqlpolicy.explore.plain_tables import (

@@ -7,11 +7,10 @@ draws in this module.
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
+from sqlpolicy.explore.checkers.archetypes import KIND
 from sqlpolicy.explore.checkers.evidence import Evidence
 from sqlpolicy.explore.checkers.samples import Sample
-from sqlpolicy.explore.checkers.shrinking import KIND
-from sqlpolicy.explore.checkers.targets import FALSE_PERMIT, FALSE_REFUSAL
-from sqlpolicy.explore.codex import Entry, Recipe, Step
+from sqlpolicy.explore.codex import FALSE_PERMIT, FALSE_REFUSAL, Entry, Recipe, Step
 from sqlpolicy.explore.loop import Hypothesis, Turn
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.base import Case
@@ -19,6 +18,8 @@ from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
 
 Strategy = Callable[[Turn[Sample]], Iterator[Hypothesis]]
 _OFFERS = 60
+_MOST_REWRITES = 20
+"""Of the limits that were compared, this one lets random search find the most archetypes."""
 _RETIRED_SITES = ("column in several clauses", "table in several clauses")
 """A codex of the first release may name these sites. Any site stands in for them."""
 
@@ -29,7 +30,7 @@ def _draw_withholding(rng: Random) -> Step:
 
 
 def _draw_steps(rng: Random, rules: Sequence[Step]) -> list[Step]:
-    """Draws any number of rewrites, so that one attempt tests many. Shrinking tells them apart afterwards.
+    """Draws several rewrites, so that one attempt tests many. Shrinking tells them apart afterwards.
 
     Rewrites are equally likely, however many variants they have. A step is made at every site, or at one.
     """
@@ -37,7 +38,7 @@ def _draw_steps(rng: Random, rules: Sequence[Step]) -> list[Step]:
     for rule in rules:
         by_rewrite.setdefault(rule.rewrite, []).append(rule)
     by_rewrite.pop(WITHHOLD, None)
-    count = rng.randint(min(1, len(by_rewrite)), len(by_rewrite))
+    count = rng.randint(min(1, len(by_rewrite)), min(_MOST_REWRITES, len(by_rewrite)))
     chosen = [rng.choice(variants) for variants in rng.sample(list(by_rewrite.values()), count)]
     steps = []
     for rule in chosen:
@@ -86,12 +87,18 @@ def fixed_list(rules: Sequence[Step], evidence: Evidence, seed: int) -> Strategy
     return offers
 
 
-def applicable_recipe(case: Case, entry: Entry, rng: Random) -> Recipe:
-    """Returns the first of the entry's recipes that applies to the case, trying other sites if its own are missing."""
+def usable_recipes(case: Case, entry: Entry) -> list[Recipe]:
+    """Returns the entry's recipes that this version knows, and that can show its failure under the case's verdict."""
     recipes = [recipe for recipe in entry.recipes if recipe and all(map(library.is_known, recipe))]
     if not case.allowed and set(entry.failures) <= {FALSE_PERMIT, FALSE_REFUSAL}:
         # A forbidden statement cannot be refused falsely, so only the recipes for false permits are of use.
         recipes = [recipe for recipe in recipes if any(step.rewrite == WITHHOLD for step in recipe)]
+    return recipes
+
+
+def applicable_recipe(case: Case, entry: Entry, rng: Random) -> Recipe:
+    """Returns the first of the entry's recipes that applies to the case, trying other sites if its own are missing."""
+    recipes = usable_recipes(case, entry)
     for keeps_sites in (True, False):
         for recipe in recipes:
             steps = _place_steps(recipe, rng, keeps_sites=keeps_sites)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore.checkers import regressions
-from sqlpolicy.explore.codex import Step
+from sqlpolicy.explore.codex import FALSE_PERMIT, FALSE_REFUSAL, Step
 from sqlpolicy.explore.loop import DISCARDED, RIGHT
 from sqlpolicy.explore.plain_tables import ROLE, Tables, setup_script
 from sqlpolicy.explore.process import CRASH, Process, TargetError
@@ -15,7 +15,6 @@ from sqlpolicy.explore.rewrites.base import Case
 from sqlpolicy.policy.policy import Policy
 
 SQLPOLICY = "sqlpolicy"
-FALSE_PERMIT, FALSE_REFUSAL = "false-permit", "false-refusal"
 Allows = Callable[[Case], bool | None]
 """Returns a checker's verdict, or None for a refusal that is stricter than the engine on purpose."""
 

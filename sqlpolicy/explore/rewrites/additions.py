@@ -30,12 +30,12 @@ _TRUE_CONDITIONS = {
     "prefix-operator": "@ 1 = 1",
 }
 _ONE_ROW_SOURCES = {
-    "subquery": ", ( SELECT 1 ) AS {name} ({output})",
+    "subquery": ", ( SELECT 1 AS {output} ) AS {name}",
     "values": ", ( VALUES (1) ) AS {name} ({output})",
-    "function": ", unnest( ARRAY [1] ) AS {name} ({output})",
+    "function": ", unnest( ARRAY [1] ) AS {name}",
     "ordinality": ", unnest( ARRAY [1] ) WITH ORDINALITY AS {name} ({output})",
-    "rows-from": ", ROWS FROM (unnest( ARRAY [1] )) AS {name} ({output})",
-    "outer-join": " LEFT JOIN ( SELECT 1 ) AS {name} ({output}) ON FALSE",
+    "rows-from": ", ROWS FROM (unnest( ARRAY [1] )) AS {name}",
+    "outer-join": " LEFT JOIN ( SELECT 1 AS {output} ) AS {name} ON FALSE",
 }
 _ONE_ROW = "FROM ( SELECT 1 AS {output} ) AS {name}"
 _READS_IN_WHERE = {
@@ -50,8 +50,8 @@ _READS_IN_WHERE = {
     "limit": "( SELECT 1 LIMIT CASE WHEN {column} IS NULL THEN 1 ELSE 2 END ) = 1",
 }
 _READS_IN_FROM = {
-    "lateral": ", LATERAL ( SELECT {column} ) AS {name} ({output})",
-    "function-argument": ", unnest( ARRAY [ {column} IS NULL ] ) AS {name} ({output})",
+    "lateral": ", LATERAL ( SELECT {column} AS {output} ) AS {name}",
+    "function-argument": ", unnest( ARRAY [ {column} IS NULL ] ) AS {name}",
 }
 
 

@@ -48,7 +48,7 @@ class Case:
         """Whether the role has every privilege that the statement needs."""
         return all(table.has_needed_privileges for table in self.tables)
 
-    @property
+    @cached_property
     def outline(self) -> Outline:
         return outline_of(self.sql)
 

@@ -51,6 +51,8 @@ _IN_ORDER = (
 """Changes of structure come before changes of spelling, so that the text which they add is respelled too."""
 REWRITES = {rewrite.name: rewrite for rewrite in _IN_ORDER}
 WITHHOLD = privileges.withhold.name
+EXTRA_READ = additions.extra_read.name
+KEYWORD_CASE = spelling.keyword_case.name
 _RANKS = {name: rank for rank, name in enumerate(REWRITES)}
 
 
@@ -92,6 +94,11 @@ def changes(case: Case, step: Step) -> list[Change]:
     return [change for change in candidates if step.site in ("", change.site)]
 
 
+def applies(case: Case, step: Step) -> bool:
+    """Tell whether the step can make any change to the case."""
+    return any(step.site in ("", change.site) for change in REWRITES[step.rewrite].changes(case, step.variant))
+
+
 def sites_of(step_changes: Iterable[Change]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(change.site for change in step_changes))
 
@@ -121,7 +128,8 @@ def _apply_step(case: Case, rewrite: Rewrite, step: Step) -> Probe:
         step = step._replace(site=chosen.site, nth=sum(change.site == chosen.site for change in earlier))
         step_changes = [chosen]
     changed = _apply_changes(case, step_changes)
-    if changed == case or (changed.allowed != case.allowed and step.rewrite != WITHHOLD):
+    # To withhold what the role lacks already changes nothing, but the step says where the privilege is needed.
+    if not step_changes or (step.rewrite != WITHHOLD and (changed == case or changed.allowed != case.allowed)):
         return Probe(case, (), is_proven=True, is_sound=True)
     try:
         is_sound = changed.outline.shape == case.outline.shape or not rewrite.keeps_tree

@@ -21,10 +21,12 @@ from sqlpolicy.explore.rewrites.outline import (
 from sqlpolicy.sql.dialect import POSTGRES
 from sqlpolicy.sql.postgres.native import Node
 
+PERMITTED_COLUMN, FORBIDDEN_COLUMN = "permitted column", "forbidden column"
+
 
 def column_site(column: Column) -> str:
     """Return the site of a change to this column, which says whether the role may use it as the statement does."""
-    return "permitted column" if column.needed <= column.granted else "forbidden column"
+    return PERMITTED_COLUMN if column.needed <= column.granted else FORBIDDEN_COLUMN
 
 
 def may_mean_an_output(block: Block, reference: Reference) -> bool:

@@ -33,7 +33,7 @@ _VALUES = {
     "array": "(ARRAY[{0}])[1]",
     "values": "(VALUES ({0}))",
     "row": "(ROW({0})).f1",
-    "unnest": "(SELECT {2} FROM unnest(ARRAY[{0}]) AS {2} ({2}))",
+    "unnest": "(SELECT {2} FROM unnest(ARRAY[{0}]) AS {2})",
     "with": "(WITH {2} AS (SELECT {0}) SELECT * FROM {2})",
     "window": "(SELECT first_value({0}) OVER ())",
 }

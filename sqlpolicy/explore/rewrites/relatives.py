@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from sqlpolicy.explore.codex import Step
-from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
+from sqlpolicy.explore.rewrites.library import EXTRA_READ, REWRITES, WITHHOLD
 from sqlpolicy.explore.rewrites.names import NAMES
 
 _CARRIERS = {
@@ -27,14 +27,35 @@ _CARRIERS = {
     "quote/unicode-escape": "string/unicode-escape",
     "brackets/query": "wrap-query/union",
     "qualify/table": "move-table/* qualify/column-with-schema",
-    "wrap-query/subquery": "wrap-table/subquery wrap-table/star wrap-column/subquery wrap-condition/exists */in",
-    "wrap-query/with": "*/materialized */recursive wrap-query/table-command wrap-*/with*",
-    "wrap-query/star": "wrap-table/star */table-command star/folded star/qualified",
+    "wrap-query/subquery": """
+        wrap-table/subquery wrap-table/star wrap-column/subquery wrap-condition/exists */in extra-source/subquery
+    """,
+    "wrap-query/with": "*/materialized */recursive wrap-query/table-command wrap-*/with* */second-with",
+    "wrap-query/lateral": "extra-read/lateral",
+    "wrap-query/star": """
+        wrap-table/star wrap-query/with-in-a-subquery wrap-column/with */table-command star/folded star/qualified
+    """,
     "wrap-query/table-command": "*/table-command",
     "wrap-table/with": "wrap-table/with-of-the-same-name",
-    "wrap-column/subquery": "wrap-condition/exists wrap-condition/in",
+    "wrap-column/subquery": """
+        wrap-condition/exists wrap-condition/in wrap-column/unnest wrap-column/with wrap-column/window limit/subquery
+        extra-read/subquery extra-read/filter extra-read/aggregate-order extra-read/over extra-read/window
+        extra-read/distinct-on extra-read/limit
+    """,
+    "wrap-column/window": "extra-read/over extra-read/window",
+    "wrap-column/array": """
+        */unnest */subscript */slice */json-operator */ordinality */rows-from extra-source/function
+        */function-argument
+    """,
+    "wrap-column/values": "extra-source/values",
+    "extra-source/subquery": "extra-read/lateral extra-read/filter extra-read/aggregate-order",
+    "extra-source/function": "extra-source/ordinality extra-source/rows-from extra-read/function-argument */unnest",
+    "extra-condition/function": "extra-condition/named-argument",
+    "comparison/between": "comparison/symmetric",
+    "extra-condition/plain": """
+        wrap-condition/tautology wrap-condition/or-false */extract */substring wrap-condition/string*
+    """,
     "wrap-column/cast": "wrap-column/colons",
-    "wrap-condition/tautology": "wrap-condition/or-false */extract */substring wrap-condition/string*",
     "wrap-condition/distinct-from": "*/extract */substring",
     "wrap-condition/extract": "*/substring",
     "whole-row/field-of-star": "whole-row/json-of-star",
@@ -49,14 +70,61 @@ _CARRIERS = {
     "decoy-column/named-as-a-table": "decoy-column/named-as-* */of-a-column other-grants/none",
 }
 """Maps the plainest use of a construct to patterns for the other rules that bring it in."""
-_NAMING = ("table-alias", "column-alias", "rename-table", "rename-column")
+NAMING = ("table-alias", "column-alias", "rename-table", "rename-column")
 """These rewrites have the same awkward names as their variants."""
+REACHING = ("join", "star", "whole-row", "wrap-column", "column-list", "extra-read", "wrap-table")
+"""These rewrites change how a statement gets at a column."""
+_UNCHECKED_COLUMN = "a column in a clause that is not checked"
+_CONSTRUCTS = {
+    "the letter case of a keyword": "keyword-case/*",
+    "the letter case of an unquoted name": "name-case/*",
+    "the letter case of a quoted name": "*/mixed-case */case-twin",
+    "a nested comment": "comment/nested*",
+    "a comment's marks in a string": "wrap-condition/string-holding-dashes wrap-condition/strings-like-a-comment",
+    "a column list": "column-list/*",
+    "a subquery in FROM": "wrap-query/subquery wrap-table/subquery extra-source/subquery",
+    "a function in FROM": "extra-source/function extra-read/function-argument wrap-column/unnest",
+    "ONLY": "table-option/only*",
+    "the command TABLE": "*/table-command",
+    "a whole row as JSON": "whole-row/json*",
+}
+"""The rules of one line test the same thing, so their failures are one archetype even if no plainer rule fails."""
 
 
-def twins(step: Step) -> list[str]:
-    """Returns the rules that use the same awkward name as this step for something else, each as `rewrite/variant`."""
-    is_awkward = step.rewrite in _NAMING and step.variant in NAMES[1:] and not step.variant.startswith("of-")
-    return [f"{rewrite}/{step.variant}" for rewrite in _NAMING] if is_awkward else []
+def construct_of(step: Step, is_false_permit: bool) -> str:
+    """Return a name for what the step tests. Steps that are taken to fail for the same reason get the same name."""
+    if step.rewrite == WITHHOLD and step.site.startswith("column in "):
+        return _UNCHECKED_COLUMN
+    if step.rewrite == WITHHOLD:
+        return "a table in a clause that is not checked" if step.site.startswith("table in ") else step.site
+    if step.rewrite == EXTRA_READ and is_false_permit:
+        return _UNCHECKED_COLUMN
+    return _construct_of_rule(step.rewrite, step.variant)
+
+
+@cache
+def _construct_of_rule(rewrite: str, variant: str) -> str:
+    name = f"{rewrite}/{variant}"
+    if construct := next((construct for construct, patterns in _CONSTRUCTS.items() if _matches(name, patterns)), ""):
+        return construct
+    return f"a name: {variant}" if is_awkward_name(Step(rewrite, variant)) else name
+
+
+def is_awkward_name(step: Step) -> bool:
+    return step.rewrite in NAMING and step.variant in NAMES[1:] and not step.variant.startswith("of-")
+
+
+@cache
+def rival_of(rewrite: str, allowed: bool) -> str:
+    """Return a name that is shared by rewrites which undo each other, or rule each other out, under this verdict."""
+    if rewrite in ("whitespace", "comment"):
+        return "comment"
+    rivals = ("whole-row", "column-list", "wrap-table") if allowed else REACHING
+    return rivals[0] if rewrite in rivals else rewrite
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())
 
 
 @cache
@@ -66,12 +134,8 @@ def plainer_rules(rewrite: str, variant: str) -> tuple[Step, ...]:
         return ()
     name = f"{rewrite}/{variant}"
     names = [f"{rewrite}/{REWRITES[rewrite].variants[0]}"]
-    names += [
-        plainest
-        for plainest, patterns in _CARRIERS.items()
-        if any(fnmatchcase(name, pattern) for pattern in patterns.split())
-    ]
-    if rewrite in _NAMING and variant in NAMES[1:]:
-        names += [f"{other}/{variant}" for other in _NAMING[: _NAMING.index(rewrite)]]
+    names += [plainest for plainest, patterns in _CARRIERS.items() if _matches(name, patterns)]
+    if rewrite in NAMING and variant.startswith("of-"):
+        names += [f"{other}/{variant}" for other in NAMING[: NAMING.index(rewrite)]]
     parts = (other.split("/") for other in dict.fromkeys(names) if other != name)
     return tuple(Step(other_rewrite, other_variant) for other_rewrite, other_variant in parts)
