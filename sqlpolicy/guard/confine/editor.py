@@ -70,6 +70,17 @@ class Editor:
         """The last token of one identifier. Only PostgreSQL's `U&"a" UESCAPE '!'` has more than one."""
         return index + 2 if self.keys[index + 1] == "uescape" and self.keys[index].startswith('u&"') else index
 
+    def name(self, index: int) -> str:
+        """The identifier that starts at this token, in lower case and without its quotes and escapes."""
+        text = self.text(index, self.name_end(index))
+        if self.keys[index].startswith('u&"'):
+            (statement,) = native.parse(f"SELECT 1 AS {text}".encode())
+            (target,) = statement["stmt"]["SelectStmt"]["targetList"]
+            text = target["ResTarget"]["name"]
+        elif text[0] in '"`[':
+            text = text[1:-1].replace(text[-1] * 2, text[-1])
+        return (self.dialect.clip(text) if self.dialect.is_postgres else text).lower()
+
     def name_parts(self, index: int) -> list[int]:
         """The first token of each part of a dotted name."""
         parts = [index]

@@ -56,7 +56,7 @@ def qualified_calls(editor: Editor, catalog: Catalog, needs: Iterable[Need]) -> 
         if len(names) == 1 and first <= editor.last and catalog.dialect.is_postgres:
             ((written, name),) = names
             last = editor.dotted_name_end(first)
-            if editor.keys[last + 1] == "(" and editor.keys[last].strip('"') == written.lower():
+            if editor.keys[last + 1] == "(" and editor.name(editor.name_parts(first)[-1]) == written.lower():
                 yield first, last, name
 
 
@@ -70,7 +70,7 @@ def qualifiers(editor: Editor, reference: Reference) -> Iterator[tuple[int, int]
     for at, is_whole_row in is_row.items():
         parts = editor.name_parts(editor.index(at))
         candidates = parts if is_whole_row else parts[:-1]
-        named = [part for part in candidates[:3] if editor.keys[part].strip('"`[]') == name]
+        named = [part for part in candidates[:3] if editor.name(part) == name]
         if named:
             # In PostgreSQL a schema may have its table's name. In DuckDB a column may, and have fields after it.
-            yield parts[0], named[-1] if editor.dialect.is_postgres else named[0]
+            yield parts[0], editor.name_end(named[-1]) if editor.dialect.is_postgres else named[0]

@@ -67,7 +67,7 @@ def _mask_reads(restrictions: Restrictions, editor: Editor, traced: Trace, targe
     out_of_reach = editor.subquery_tokens(editor.index(target.node.at)) if has_namesake else ()
     for at, need in reads.items():
         parts = editor.name_parts(editor.index(at))
-        is_of_target = len(parts) == 1 or editor.keys[parts[-2]].strip('"`[]') == target.alias.lower()
+        is_of_target = len(parts) == 1 or editor.name(parts[-2]) == target.alias.lower()
         is_named = need.cause is Cause.NAMED and is_of_target and (len(parts) > 1 or parts[0] not in out_of_reach)
         if not (is_named and isinstance(need.column, Column)):
             raise unsupported("a write that reads a masked column in this way", at, "name the column")

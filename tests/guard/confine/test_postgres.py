@@ -85,6 +85,7 @@ SELECT p::text, to_jsonb(public.logs.*) FROM pairs p, logs GROUP BY a, b, logs.*
 SELECT to_jsonb(p) FROM people p
 SELECT to_jsonb(p) FROM pairs p GROUP BY a, b, ROLLUP (remark)
 SELECT items.order, "order" FROM"items"WHERE id > 1
+SELECT public.U&"\+000069tems".id, public.U&"!0069tems" UESCAPE '!'.kind FROM items
 SELECT U&"i".id FROM U&"!0069tems" UESCAPE '!' U&"!0069" UESCAPE '!'
 SELECT 'é', id FROM ONLY(public.items)i TABLESAMPLE SYSTEM ((SELECT 100 * count(*) FROM logs))
 SELECT (SELECT count(*) FROM kinds items WHERE public.items.kind = items.code) FROM items
@@ -233,6 +234,14 @@ def test_views_that_double_at_each_level_are_refused_by_size():
     role = {"grants": {"v40": ["select"]}, "rows": {"v0": "tenant = :tenant"}}
     guard = load_guard("postgres", f"CREATE TABLE v0 (tenant int); {views}", role)
     assert guard.confine("SELECT * FROM v40", context=CONTEXT).sql is None
+
+
+@pytest.mark.parametrize("name", ['"my""t"', '"Ärzte"', "t" * 70])
+def test_a_column_is_found_behind_its_schema_however_its_table_is_spelled(name):
+    role = {"grants": {"*": ["select"]}, "rows": {"*": "tenant = :tenant"}}
+    guard = load_guard("postgres", f"CREATE TABLE {name} (tenant int)", role)
+    text = guard.confine(f"SELECT public.{name}.tenant FROM {name}", context=CONTEXT).sql
+    assert text and not text.startswith("SELECT public.")
 
 
 def test_a_column_that_is_not_read_is_not_named(guard):
