@@ -7,13 +7,14 @@ from sqlpolicy import rules
 from sqlpolicy.catalog.needs import Cause, Extent
 from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.policy import aggregates
+from sqlpolicy.policy import aggregates, plans
 from sqlpolicy.policy.checker import Caller, Decision, decide
 from sqlpolicy.policy.rows.expressions import qualified_name
 from sqlpolicy.policy.rows.literals import literal
 from sqlpolicy.policy.violations import violations
 from sqlpolicy.positions import Lines
 from sqlpolicy.sql.secrets import mentions_credential
+from sqlpolicy.sql.statement import Statement
 from sqlpolicy.wording import printable
 
 _MOST_LINES = 10
@@ -45,6 +46,13 @@ def rows_advice(visible: Caller, real: Caller, on_real: Sequence[Decision], cont
             else:
                 lines.append(f"This use of {name} may reach rows that are not allowed.")
     return _as_feedback(lines) or _LAST_RESORT
+
+
+def explain_advice(statements: Sequence[Statement]) -> str:
+    """Return a further line, or "", for a caller who may ask for a plain plan and no other."""
+    if all(explain.is_plain for explain in filter(None, map(plans.explain_of, statements))):
+        return ""
+    return "\nEXPLAIN is allowed only for a query, and without ANALYZE or SETTINGS."
 
 
 def _visible_condition(

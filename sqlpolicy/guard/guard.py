@@ -194,6 +194,8 @@ class Guard:
             verdict.feedback = feedback.repair_advice(seen, data, on_visible, refused) or feedback.rows_advice(
                 seen, caller, refused, values
             )
+            if "explain" in self._policy._lifted and "commands" not in self._policy._lifted:
+                verdict.feedback += feedback.explain_advice(statements)
         return verdict
 
     def schema(self, question: str | None = None, *, tables: int = TABLES) -> str:

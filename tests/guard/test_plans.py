@@ -61,6 +61,7 @@ def test_the_limit_covers_a_plan_of_an_allowed_query_and_no_more(repo, dialect):
     guard = guard_of(repo, "explain", dialect)
     assert guard.check(plan).sql == guard.confine(plan, context=CONTEXT).sql == plan
     assert messages(guard, "EXPLAIN ANALYZE SELECT name FROM users") == [LIMITS["commands"]]
+    assert "without ANALYZE" in guard.check("EXPLAIN ANALYZE SELECT name FROM users").feedback
     assert messages(guard, "EXPLAIN DELETE FROM products") == [LIMITS["writes"]]
     assert [finding.rule for finding in guard.check("EXPLAIN SELECT ssn FROM users").findings] == ["column-denied"]
 
