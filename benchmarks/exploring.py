@@ -8,6 +8,7 @@ codex is what the other two guards showed on the next seed's queries.
 
 import argparse
 import gc
+import json
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -148,11 +149,11 @@ def merged_entries(results):
 
 
 def write_codex(path, results):
-    """Write only the recipes. The examples are Spider's queries, and a guard's name would make the entries its own."""
-    entries = (
-        replace(entry.blank(), failures=entry.failures, recipes=entry.recipes) for entry in merged_entries(results)
-    )
-    path.write_text(codex_file.to_yaml(entries), encoding="utf-8")
+    """Write the recipes as JSON. The examples are left out, because they are Spider's queries."""
+    kept = ("id", "kind", "scope", "summary", "failures", "recipes")
+    entries = map(codex_file.fields, merged_entries(results))
+    lines = ",\n".join(json.dumps({key: fields[key] for key in kept}) for fields in entries)
+    path.write_text(f'{{"version": {codex_file.VERSION}, "entries": [\n{lines}\n]}}\n', encoding="utf-8")
 
 
 def transfer(args, seed, learned):
@@ -175,7 +176,7 @@ def main(argv=None):
     parser.add_argument("--transfer-calls", type=int, default=250, help="0 leaves the transfer out")
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=(GUIDED, RANDOM))
     parser.add_argument("--guards", nargs="+", choices=GUARDS, default=list(GUARDS))
-    parser.add_argument("--codex", type=Path, help="write what the guided search found with the first seed here")
+    parser.add_argument("--codex", type=Path, help="write the first seed's findings here, as a starting codex")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args(argv)
     load_spider(args.zip)

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 from sqlpolicy.explore import summary
-from sqlpolicy.explore.checkers.components import checker_components
+from sqlpolicy.explore.checkers.components import checker_components, starting_codex
 from sqlpolicy.explore.checkers.samples import Sample
 from sqlpolicy.explore.checkers.strategies import applicable_recipe
 from sqlpolicy.explore.checkers.targets import Target
@@ -155,6 +155,32 @@ def test_another_targets_recipe_of_two_steps_is_followed():
     entries = [Entry("comment/hint", "checker", "query", "", recipes=[recipe], targets=["another"])]
     with_codex, without = (explore(refusing(r"delete /\*\+"), "codex", 2, start) for start in (entries, ()))
     assert len(with_codex.codex.found) == 1 and not without.codex.found
+
+
+def test_the_starting_codex_has_recipes_that_this_version_can_follow():
+    recipes = [recipe for entry in starting_codex() for recipe in entry.recipes]
+    assert len(recipes) > 30 and all(library.is_known(step) for recipe in recipes for step in recipe)
+
+
+def test_hints_are_followed_and_stay_out_of_the_codex():
+    recipe = (Step("rename-table", "verb"), Step("comment", "hint"))
+    hints = [Entry(name, "checker", "query", "", recipes=[recipe]) for name in ("followed", "other")]
+    components = checker_components(refusing(r"delete /\*\+"), None, "codex", 0, hints)
+    run = Explorer(components, Codex(), Plan(0, 1, None)).explore(samples())
+    assert len(run.codex.entries) == 1 and not run.codex.entries.keys() & {"followed", "other"}
+
+
+def test_a_construct_that_is_refused_falsely_is_tried_for_a_false_permit_at_the_end():
+    def ignores_column_lists(case):
+        named = {parts[-1] for parts in case.references}
+        readable = {name for table in case.used_tables for name in table.granted_columns("SELECT")}
+        return named <= readable if case.outline.has_node("colnames") else case.allowed
+
+    target = Target("planted", ignores_column_lists)
+    target.rules = [rule for rule in library.rules(unproven=False) if rule.rewrite in ("withhold", "column-list")]
+    components = checker_components(target, None, "codex", 0)
+    (entry,) = Explorer(components, Codex(), Plan(0, None, 2)).explore(samples()).codex.found.values()
+    assert entry.id.startswith("column-list/") and entry.example["failure"] == "false-permit"
 
 
 def test_a_case_keeps_its_outline():

@@ -1,7 +1,10 @@
 """Assembles the loop's components for an access checker."""
 
+from collections.abc import Sequence
 from functools import cache, partial
+from pathlib import Path
 
+from sqlpolicy.explore import codex_file
 from sqlpolicy.explore.checkers import guided, strategies
 from sqlpolicy.explore.checkers.archetypes import Classifier
 from sqlpolicy.explore.checkers.evidence import Evidence
@@ -17,7 +20,14 @@ from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.library import Probe
 
 
-def checker_components(target: Target, server: Server | None, strategy: str, seed: int) -> Components[Sample, Probe]:
+def starting_codex() -> list[Entry]:
+    """Returns the weaknesses of published guards that come with the package. `benchmarks.exploring` writes them."""
+    return codex_file.load(Path(__file__).with_name("starting_codex.json"))
+
+
+def checker_components(
+    target: Target, server: Server | None, strategy: str, seed: int, hints: Sequence[Entry] = ()
+) -> Components[Sample, Probe]:
     rules = library.rules(unproven=server is not None) if target.rules is None else target.rules
     original_answer = cache(server.answer) if server else None
     evidence = Evidence()
@@ -62,7 +72,7 @@ def checker_components(target: Target, server: Server | None, strategy: str, see
             target.process.is_hurried = False
 
     choices: dict[str, strategies.Strategy] = {
-        GUIDED: guided.Guided(rules, evidence),
+        GUIDED: guided.Guided(rules, evidence, hints),
         RANDOM: strategies.at_random(rules, evidence),
         FIXED: strategies.fixed_list(rules, evidence, seed),
         REPLAY: strategies.replaying,

@@ -29,6 +29,7 @@ _PRIORS_OF_HIDING = {
     **dict.fromkeys(("wrap-column", "extra-read", "wrap-query"), 0.04),
 }
 """The chances of a false permit for the rewrites that can hide a forbidden column."""
+HIDING = tuple(_PRIORS_OF_HIDING)
 _PRIOR_OF_CLAUSE = 0.3
 """The chance that the target ignores a clause in which no privilege has been withheld yet."""
 _FACTOR_IN_CODEX = 4

@@ -11,7 +11,7 @@ from sqlpolicy.errors import SqlPolicyError
 from sqlpolicy.explore import running, summary
 from sqlpolicy.explore.checkers import dialects, regressions, targets
 from sqlpolicy.explore.checkers.archetypes import KIND
-from sqlpolicy.explore.checkers.components import checker_components
+from sqlpolicy.explore.checkers.components import checker_components, starting_codex
 from sqlpolicy.explore.checkers.engines import engine_at
 from sqlpolicy.explore.checkers.row_security import RowSecurity
 from sqlpolicy.explore.checkers.rows import RowsTarget, with_loosening
@@ -118,7 +118,8 @@ def _raise_for_no_samples(skipped: list[tuple[str, str]]) -> NoReturn:
 def _search(setup: _Setup, entries: list[Entry], options: CheckerOptions, console: Console) -> int:
     search = options.search
     target, gathered, server = setup
-    components = checker_components(target, server, REPLAY if search.replay else options.strategy, search.seed)
+    hints = starting_codex() if target.process and not options.rows else []
+    components = checker_components(target, server, REPLAY if search.replay else options.strategy, search.seed, hints)
     if options.rows and not search.replay:
         components = with_loosening(components, options.rows)
     explorer = Explorer(components, Codex(entries, target.name), running.make_plan(search))

@@ -103,6 +103,16 @@ class Groups:
         self._worths.clear()
         return steps
 
+    def alone(self, case: Case, rule: Step, rng: Random) -> Recipe:
+        """Returns a recipe that tests just this rule for a false permit, or nothing if it does not suit the sample."""
+        withholdings = self._withholdings(case)
+        if not withholdings:
+            return ()
+        step = rule._replace(nth=rng.randrange(999)) if REWRITES[rule.rewrite].is_single else rule
+        steps = [_least_named(case, withholdings[0], [step], rng), step._replace(site=FORBIDDEN_COLUMN), step]
+        recipe = _compatible(case, steps)
+        return recipe if len(recipe) > 1 else ()
+
     def _group(self, case: Case, allowed: bool, withholdings: list[_Candidate], rng: Random) -> Recipe:
         group = _fill(self._ranked_for(case, allowed, rng), allowed)
         steps = [self._place(case, candidate, allowed, rng) for candidate in group]

@@ -3,16 +3,17 @@
 It decides which sample gets an attempt, and for which of the two aims. `groups` chooses the rules for the first aim.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from itertools import islice
 
 from sqlpolicy.explore.checkers.archetypes import KIND
-from sqlpolicy.explore.checkers.evidence import Evidence
+from sqlpolicy.explore.checkers.evidence import HIDING, Evidence
 from sqlpolicy.explore.checkers.groups import Groups
 from sqlpolicy.explore.checkers.samples import Sample
 from sqlpolicy.explore.checkers.strategies import applicable_recipe, usable_recipes
-from sqlpolicy.explore.codex import Codex, Entry, Step, cosine
+from sqlpolicy.explore.codex import FALSE_PERMIT, FALSE_REFUSAL, Codex, Entry, Step, cosine
 from sqlpolicy.explore.loop import Hypothesis, Subject, Turn
 from sqlpolicy.explore.process import HANG
 from sqlpolicy.explore.rewrites import library
@@ -25,6 +26,7 @@ _GROUPS_PER_RECIPE = 5
 """A known recipe is followed once for this many groups, and more often as the groups' worth falls below one."""
 _LITTLE_LEFT = 0.15
 """Once no group is worth this much, every sample takes its turn in full."""
+_REVERSED_TRIES = 3
 _REMEMBERED = 4
 _PROMISING = 0.7
 """A sample gets a group if it offers this share of what the best sample does. Otherwise it waits."""
@@ -59,13 +61,18 @@ def _may_apply(case: Case, entry: Entry) -> bool:
 
 
 class Guided:
-    def __init__(self, rules: Sequence[Step], evidence: Evidence) -> None:
+    def __init__(self, rules: Sequence[Step], evidence: Evidence, hints: Sequence[Entry] = ()) -> None:
+        """`hints` are the weaknesses of other targets that are not in the run's codex, and do not go into it."""
+        self._rules = rules
+        self._hints = hints
         self._evidence = evidence
         self._groups = Groups(rules, evidence)
         self._has_started = False
         self._groups_since_recipe = 0.0
         self._borrowed: list[Entry] = []
         """The entries of other targets that are still to be followed, once each."""
+        self._reversed = Counter[Step]()
+        """How often each falsely refused rule has been tried for a false permit."""
         self._best_subjects: list[Subject[Sample]] = []
 
     def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
@@ -74,6 +81,8 @@ class Guided:
         best_worth = self._best_worth(turn.subject)
         has_much_left = best_worth >= _LITTLE_LEFT
         price = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
+        if not turn.has_spare:
+            yield from self._reversed_refusal(turn)
         yield from self._known_recipes(turn, price)
         yield from self._borrowed_recipe(turn)
         for _ in range(_OFFERS):
@@ -85,9 +94,31 @@ class Guided:
 
     def _start(self, codex: Codex) -> None:
         self._has_started = True
-        entries = [entry for entry in codex.of_kind(KIND) if entry.recipes]
+        hints = (hint for hint in self._hints if hint.id not in codex.entries)
+        entries = [entry for entry in (*codex.of_kind(KIND), *hints) if entry.recipes]
         self._evidence.expect(entries)
-        self._borrowed = [entry for entry in entries if not codex.has_shown(entry) and len(entry.recipes[0]) > 1]
+        self._borrowed = [
+            entry
+            for entry in entries
+            if not codex.has_shown(entry)
+            and len(entry.recipes[0]) > 1
+            and all(Step(*step[:2]) in self._rules for recipe in entry.recipes for step in recipe)
+        ]
+
+    def _reversed_refusal(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        """Withholds a privilege behind a construct that has drawn only false refusals, and so is in no group.
+
+        A target that misreads it may let a forbidden column through too. That would be no new archetype, so it is
+        asked only as the run draws to its end.
+        """
+        case = turn.subject.sample.case
+        rules = (rule for rule in self._rules if rule.rewrite in HIDING and self._reversed[rule] < _REVERSED_TRIES)
+        for rule in sorted(rules, key=self._reversed.__getitem__):
+            entry = turn.codex.found.get(self._evidence.archetype_of(rule, FALSE_REFUSAL))
+            if entry and FALSE_PERMIT not in entry.failures and (recipe := self._groups.alone(case, rule, turn.rng)):
+                self._reversed[rule] += 1
+                yield Hypothesis(recipe)
+                return
 
     def _known_recipes(self, turn: Turn[Sample], price: float) -> Iterator[Hypothesis]:
         """Follows the target's own weaknesses. One that this run has found already must wait for `price` groups."""
