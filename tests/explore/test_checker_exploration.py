@@ -54,7 +54,7 @@ def verdict_on(function, example):
 
 
 def test_the_as_bug_of_a_regex_guard_is_one_archetype(explore):
-    report = explore("regex", budget=300)
+    report = explore("regex", budget=150)
     right = {"allow": True, "refuse": False}
     examples = {archetype["id"]: archetype["example"] for archetype in report["archetypes"]}
     assert all(verdict_on(guards.regex, example) != right[example["expected"]] for example in examples.values())
@@ -134,7 +134,7 @@ def test_the_database_is_left_as_it_was_and_discards_are_counted(explore, server
         connection.execute(f"CREATE ROLE keeper LOGIN CREATEROLE; ALTER DATABASE {name} OWNER TO keeper")
         connection.execute("ALTER SCHEMA public OWNER TO keeper; CREATE TABLE users AS SELECT 7 AS other")
         before = connection.execute(state).fetchall()
-        report = explore(None, "--db", f"postgresql://keeper@/{name}?host={server.folder}", budget=300)
+        report = explore(None, "--db", f"postgresql://keeper@/{name}?host={server.folder}", budget=150)
         assert connection.execute(state).fetchall() == before
     assert (archetype_ids(report), report["initially_right"]) == ([], 4) and 0 < report["discarded"] < 50
 
@@ -183,7 +183,7 @@ def test_without_a_budget_there_are_three_rounds_of_up_to_three(explore, repo):
 
 
 def test_the_codex_grows_and_transfers(explore, repo):
-    explore("regex", "--codex", "c.yaml", budget=200)
+    explore("regex", "--codex", "c.yaml", budget=100)
     path = repo.path / "c.yaml"
     first = {entry["id"]: entry for entry in yaml.safe_load(path.read_text())["entries"]}
     path.write_text(path.read_text().replace("'A keyword in another case: AS'", "Mind the case"))

@@ -166,6 +166,12 @@ class Classifier:
         recipe = steps
         if not case.allowed and all(step.rewrite != WITHHOLD for step in steps):
             recipe = (Step(WITHHOLD, "column"), *steps)  # This makes the recipe work on a permitted sample too.
+        if (
+            len(steps) > 1
+            and steps[0].rewrite == WITHHOLD
+            and self._trials.compose(steps[:1]).case == self._sample.case
+        ):
+            steps = steps[1:]  # The role lacked the privilege already.
         example = {
             "failure": self._failure,
             **target.record(case),

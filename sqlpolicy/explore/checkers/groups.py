@@ -16,7 +16,7 @@ from sqlpolicy.explore.codex import Recipe, Step
 from sqlpolicy.explore.plain_tables import Column
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.base import Case
-from sqlpolicy.explore.rewrites.library import KEYWORD_CASE, REWRITES, WITHHOLD
+from sqlpolicy.explore.rewrites.library import REWRITES, WITHHOLD
 from sqlpolicy.explore.rewrites.naming import FORBIDDEN_COLUMN, PERMITTED_COLUMN
 from sqlpolicy.explore.rewrites.relatives import REACHING, rival_of
 
@@ -195,8 +195,7 @@ class Groups:
         if evidence.may_hang(rule) or evidence.blame(rule, allowed):
             return _Standing(0)
         if evidence.blame(rule, not allowed) or evidence.has_failed(rule, True) or evidence.has_failed(rule, allowed):
-            # A keyword is often blamed in text that another step added. By itself it may give a smaller example.
-            return _Standing(_FACTOR_OF_RELATIVE if rule.rewrite == KEYWORD_CASE else _FACTOR_OF_KNOWN_CAUSE)
+            return _Standing(_FACTOR_OF_KNOWN_CAUSE)
         factor = 1.0
         faulty: set[str] = set()
         for verdict in (True, False):

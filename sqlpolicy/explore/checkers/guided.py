@@ -18,7 +18,7 @@ from sqlpolicy.explore.loop import Hypothesis, Subject, Turn
 from sqlpolicy.explore.process import HANG
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.explore.rewrites.base import Case
-from sqlpolicy.explore.rewrites.library import WITHHOLD
+from sqlpolicy.explore.rewrites.library import KEYWORD_CASE, WITHHOLD
 
 _OFFERS = 20
 _WORTH_FOLLOWING = 0.3
@@ -81,6 +81,7 @@ class Guided:
         best_worth = self._best_worth(turn.subject)
         has_much_left = best_worth >= _LITTLE_LEFT
         price = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
+        yield from self._lone_keyword(turn)
         if not turn.has_spare:
             yield from self._reversed_refusal(turn)
         yield from self._known_recipes(turn, price)
@@ -104,6 +105,15 @@ class Guided:
             and len(entry.recipes[0]) > 1
             and all(Step(*step[:2]) in self._rules for recipe in entry.recipes for step in recipe)
         ]
+
+    def _lone_keyword(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        """A keyword's case is often blamed in text that another step added. By itself it gives a smaller example."""
+        for entry in turn.codex.found.values():
+            *others, culprit = entry.recipes[0]
+            withheld = [step for step in others if step.rewrite == WITHHOLD]
+            needs_help = culprit.rewrite == KEYWORD_CASE and others != withheld
+            if needs_help and library.applies(turn.subject.sample.case, culprit):
+                yield Hypothesis((*withheld, culprit))
 
     def _reversed_refusal(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
         """Withholds a privilege behind a construct that has drawn only false refusals, and so is in no group.
