@@ -182,6 +182,13 @@ class DataType(Object):
             yield self.base.oid
 
 
+@catalog_record
+class EnumType(DataType):
+    """An enum. Its labels decide whether ADD VALUE and RENAME VALUE fail, and a prompt shows them."""
+
+    labels: frozenset[str] = frozenset()
+
+
 class Column(NamedTuple):
     number: int
     """The number never changes, and is not reused after a drop. A system column's number is negative."""

@@ -3,20 +3,13 @@
 from sqlpolicy.analysis.postgres.ddl import columns, creation, lookup, stored_expressions
 from sqlpolicy.analysis.resolver.scope import Variables
 from sqlpolicy.analysis.state import State, invalid
-from sqlpolicy.catalog.objects import BOOTSTRAP, Column, DataType, Relation, Routine, catalog_record
+from sqlpolicy.catalog.objects import BOOTSTRAP, Column, DataType, EnumType, Relation, Routine
 from sqlpolicy.catalog.types import Type
 from sqlpolicy.sql.postgres import nodes
 from sqlpolicy.sql.postgres.native import Node
 from sqlpolicy.sql.tree import Name
 
 RANGE_CONSTRUCTOR = "range_constructor2"
-
-
-@catalog_record
-class _Enum(DataType):
-    """An enum. Its labels decide whether ADD VALUE and RENAME VALUE fail."""
-
-    labels: frozenset[str] = frozenset()
 
 
 def create_scalar(state: State, name: Name, category: str, base: Type | None = None) -> DataType:
@@ -47,7 +40,7 @@ def create_enum(state: State, node: Node) -> None:
     schema = creation.schema_for(state, name)
     creation.check_type_name_is_free(state, schema, name[-1])
     fields = creation.new_object_fields(state, "type", schema, name[-1])
-    state.put(_Enum(**fields, category="E", labels=frozenset(nodes.strings(node.get("vals")))))
+    state.put(EnumType(**fields, category="E", labels=frozenset(nodes.strings(node.get("vals")))))
 
 
 def alter_enum(state: State, node: Node) -> None:
@@ -58,7 +51,7 @@ def alter_enum(state: State, node: Node) -> None:
         if state.tolerates(error):
             return
         raise
-    if not isinstance(enum, _Enum) or not state.loading:
+    if not isinstance(enum, EnumType) or not state.loading:
         return
     label = node.get("newVal", "")
     if "oldVal" in node and node["oldVal"] not in enum.labels and state.is_handled("invalid_parameter_value"):
