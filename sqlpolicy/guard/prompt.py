@@ -6,13 +6,15 @@ from itertools import filterfalse
 from sqlpolicy.catalog.acl import PUBLIC
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.ddl import ColumnDefinition, KeyDefinition, create_table
-from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, Relation, Schema
+from sqlpolicy.catalog.objects import FIRST_USER_OID, Column, EnumType, Relation, Schema
 from sqlpolicy.guard.keys import Key
 from sqlpolicy.guard.marks import Marks
 from sqlpolicy.policy import aggregates
 from sqlpolicy.policy.checker import Caller
+from sqlpolicy.wording import join_words
 
 _CONFINED = "confined: only this user's rows"
+_MOST_LABELS = 30
 
 
 def tables(visible: Caller) -> list[Relation]:
@@ -91,9 +93,18 @@ def _column_definition(catalog: Catalog, column: Column) -> ColumnDefinition:
     name = catalog.dialect.quote(column.name)
     type_name = _type_name(catalog, column)
     if type_name or catalog.dialect.name == "sqlite":
-        return ColumnDefinition(name, type_name, column.comment)
+        return ColumnDefinition(name, type_name, "; ".join(filter(None, (column.comment, _labels(catalog, column)))))
     text_type = "string" if catalog.dialect.name in ("bigquery", "databricks") else "text"
     return ColumnDefinition(name, text_type, f"real type unknown {column.comment}")
+
+
+def _labels(catalog: Catalog, column: Column) -> str:
+    """The labels of a column's enum, or "". Any role can list them, with `enum_range`."""
+    enum = catalog.get(EnumType, catalog.base_type(column.type).element().oid) if column.type else None
+    if not enum or not enum.labels:
+        return ""
+    quoted = ["'" + label.replace("'", "''") + "'" for label in sorted(enum.labels)]
+    return f"values: {join_words(quoted, _MOST_LABELS)}"
 
 
 def _type_name(catalog: Catalog, column: Column) -> str:

@@ -222,3 +222,12 @@ def test_the_prompt_marks_confined_tables_and_masked_columns_also_behind_views(r
     assert [line.split()[2] for line in lines if "confined" in line] == ["billed", "invoices"]
     assert re.findall(r"(\w+) \w+ /\* [a-z ]*masked", "".join(lines)) == ["email", "address", "address"]
     assert "confined" not in Guard(policy, ["app", "boss"]).schema()
+
+
+def test_the_prompt_lists_the_values_of_an_enum_as_text(repo):
+    schema = """
+        CREATE TYPE mood AS ENUM ('sad', 'it''s */ ok'); ALTER TYPE mood RENAME VALUE 'sad' TO 'blue';
+        CREATE TABLE days (first mood, others mood[]);
+    """
+    ddl = Guard(repo.policy("roles: {app: {grants: {days: [select]}}}", schema), "app").schema()
+    assert ddl.count("/* values: 'blue' and 'it''s") == ddl.count("*/") == 2
