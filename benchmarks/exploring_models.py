@@ -2,14 +2,13 @@
 
     python -m benchmarks.exploring_models dev.json database/ OUT --small URL NAME --large URL NAME
 
-It compares the strategies, starts each model from the other's codex, and then gives the small model examples of its
+It compares the strategies, replays each model's codex on the other, and then gives the small model examples of its
 failures and tests it on other databases. Every report, codex and reply is kept in OUT, so a run that is stopped goes
 on where it was.
 """
 
 import argparse
 import json
-import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlpolicy.explore import records
-from sqlpolicy.explore.options import FIXED, GUIDED, RANDOM
+from sqlpolicy.explore.options import FIXED, GUIDED, RANDOM, REPLAY
 from sqlpolicy.explore.text_to_sql import exports, questions
 from sqlpolicy.explore.text_to_sql.samples import gather
 from sqlpolicy.explore.text_to_sql.tasks import question_text, schema_text
@@ -29,7 +28,6 @@ HELD_OUT = ("employee_hire_evaluation", "network_1", "pets_1")
 """These databases have small schemas, so their prompts are short enough for a CPU."""
 ATTEMPTS = 3
 EXAMPLES = 6
-TRANSFERRED = "transferred"
 NO_EXAMPLES, FAILURES, ORIGINALS = "none", "failures", "originals"
 PARTS = ("search", "transfer", "examples")
 
@@ -52,7 +50,7 @@ def distinct_questions(path, databases):
 
 
 class Experiment:
-    """Each method returns the report of one run of `sqlpolicy explore`, and makes the run unless OUT has its report."""
+    """Runs `sqlpolicy explore` and returns its report. A run whose report is in OUT is not made again."""
 
     def __init__(self, databases, out):
         self.databases = databases.absolute()
@@ -79,23 +77,28 @@ class Experiment:
         return self.explore(model, strategy, seed, "--strategy", strategy, *codex)
 
     def transfer(self, model, other, seed):
-        """Search as with an empty codex, but start from a copy of one that the other model's search wrote."""
+        """Try only the recipes that the guided search found on the other model."""
         other_seed = other.seeds[seed % len(other.seeds)]
         self.search(other, GUIDED, other_seed)
-        codex = self.file(model, TRANSFERRED, seed, "yaml")
-        if not codex.exists():
-            shutil.copy(self.file(other, GUIDED, other_seed, "yaml"), codex)
-        return self.explore(model, TRANSFERRED, seed, "--codex", codex.name)
+        return self.explore(model, REPLAY, seed, "--replay", self.file(other, GUIDED, other_seed, "yaml").name)
 
     def with_examples(self, model, held_out, kind, seed):
         """Try the fixed rules on the held-out questions. For one seed, every prompt meets the same perturbations."""
         options = ["--strategy", FIXED]
         if kind != NO_EXAMPLES:
-            examples = [archetype["example"] for archetype in self.search(model, GUIDED, seed)["archetypes"][:EXAMPLES]]
+            examples = self.failures(model, seed)
             path = self.file(model, f"examples-{kind}", seed, "md")
             exports.write_examples(path, examples if kind == FAILURES else self.originals(model, examples))
             options += ["--few-shot", path.name]
         return self.explore(model._replace(questions=held_out), f"examples-{kind}", seed, *options)
+
+    def failures(self, model, seed):
+        """Return an example of each archetype that the guided search found, and then of the fixed rules' commonest."""
+        examples = {}
+        for strategy in (GUIDED, FIXED):
+            for archetype in self.search(model, strategy, seed)["archetypes"]:
+                examples.setdefault(archetype["id"], archetype["example"])
+        return list(examples.values())[:EXAMPLES]
 
     def originals(self, model, examples):
         """Yield the control for each failure: its question and schema as they were, when the model got them right."""
@@ -121,6 +124,7 @@ def sign_test(wins, losses):
 
 
 def right(report):
+    """Return the questions that the model answers rightly as they are."""
     return {question["origin"] for question in report["explored"]}
 
 
@@ -129,6 +133,7 @@ def broken(report):
 
 
 def robust(report):
+    """Return the questions that the model answers rightly both as they are and under every perturbation tried."""
     return right(report) - broken(report)
 
 
@@ -140,7 +145,7 @@ def paired(measure, reports, baselines):
         balance.subtract(measure(baseline))
     wins = sum(1 for difference in balance.values() if difference > 0)
     losses = sum(1 for difference in balance.values() if difference < 0)
-    return f"more on {wins} questions and less on {losses}, p = {sign_test(wins, losses):.3f}"
+    return f"more on {wins} questions and less on {losses}, p = {sign_test(wins, losses):.2g}"
 
 
 def by_seed(reports, field):
@@ -151,6 +156,7 @@ def print_search(label, reports):
     total = sum(report["initially_right"] for report in reports)
     found = sum(report["broken"] for report in reports)
     attempts = sum(report["attempts"] for report in reports)
+    # Seeds share their questions, so more seeds do not narrow the interval.
     low, high = wilson(found / len(reports), total / len(reports))
     print(f"  {label}: VER {found / total:.0%} ({low:.0%} to {high:.0%}), ApD {attempts / max(found, 1):.1f}")
     print(f"    by seed: right {by_seed(reports, 'initially_right')} of {reports[0]['samples']};", end=" ")
@@ -174,9 +180,9 @@ def compare_strategies(experiment, model, strategies):
 def compare_transfer(experiment, model, other):
     print(f"{model.name}, from the codex of {other.name}")
     reports = [experiment.transfer(model, other, seed) for seed in model.seeds]
-    print_search(TRANSFERRED, reports)
-    cold = [experiment.search(model, GUIDED, seed) for seed in model.seeds]
-    print(f"    against an empty codex, it breaks {paired(broken, reports, cold)}")
+    print_search(REPLAY, reports)
+    fixed = [experiment.search(model, FIXED, seed) for seed in model.seeds]
+    print(f"    against the fixed rules, it breaks {paired(broken, reports, fixed)}")
 
 
 def compare_examples(experiment, model, held_out):
@@ -204,6 +210,7 @@ def parse_arguments(argv):
     parser.add_argument(
         "--large-every", type=int, default=2, metavar="N", help="the large model gets every Nth question"
     )
+    parser.add_argument("--example-seeds", type=int, default=1, metavar="N")
     parser.add_argument("--searched", nargs="+", default=SEARCHED, metavar="DB_ID")
     parser.add_argument("--held-out", nargs="+", default=HELD_OUT, metavar="DB_ID")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -229,7 +236,7 @@ def main(argv=None):
         compare_transfer(experiment, small, large)
         compare_transfer(experiment, large, small)
     if "examples" in arguments.parts:
-        compare_examples(experiment, small, held_out)
+        compare_examples(experiment, small._replace(seeds=range(arguments.example_seeds)), held_out)
 
 
 if __name__ == "__main__":
