@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from sqlpolicy.explore.text_to_sql.questions import Question
-from sqlpolicy.explore.text_to_sql.rewording import wording
+from sqlpolicy.explore.text_to_sql.rewording import form, wording
 from sqlpolicy.explore.text_to_sql.samples import gather
 from sqlpolicy.guard.execution import Bounds
 from testkit import ROOT, writers
@@ -212,6 +212,15 @@ def test_a_word_is_replaced_only_where_that_keeps_the_sense(tmp_path, question, 
     (sample,), _ = gather([Question(question, "SELECT 1", (), "", "", "")], str(tmp_path / "a.db"), None, Bounds())
     tasks = [task for variant in ("synonym", "number-in-words") for task in wording(sample, sample.task, variant)]
     assert {task.question for task in tasks} == reworded
+
+
+def test_an_acronym_keeps_its_case_and_a_value_its_punctuation(tmp_path):
+    create_sqlite(tmp_path / "a.db")
+    question = Question("Who in the US is Bo Jr.", "SELECT id FROM users WHERE name = 'Bo Jr.'", (), "", "", "")
+    (sample,), _ = gather([question], str(tmp_path / "a.db"), None, Bounds())
+    variants = ("lower-case", "no-punctuation", "more-punctuation")
+    changed = [task.question for variant in variants for task in form(sample, sample.task, variant)]
+    assert changed == ["who in the US is Bo Jr."]
 
 
 def test_a_slow_query_is_stopped(explore):
@@ -492,6 +501,16 @@ def test_a_long_name_and_values_under_no_heading_are_part_of_a_description(explo
     repo.write({"database_description/orders.csv": heading + rows})
     explore(serving(sound), "--scope", "question", budget=1)
     assert "buyer int /* who paid; Values: 0 is a guest */, total int /* sum in euros */" in prompts(explore)[0]
+
+
+def test_a_question_with_several_right_answers_is_left_out_unless_an_earlier_release_began_the_run(explore, repo):
+    tied = {"question": "One from Oslo?", "sql": "SELECT id FROM users ORDER BY city LIMIT 1", "role": "app"}
+    repo.write({"q.jsonl": json_lines([tied, *writers.records(role="app")])})
+    report = explore(serving(sound), "--journal", "j", budget=1)
+    assert (report["samples"], [skipped["origin"] for skipped in report["skipped"]]) == (5, ["q.jsonl:1"])
+    header, _, *replies = (repo.path / "j").read_text().splitlines(keepends=True)
+    (repo.path / "j").write_text("".join((header, *replies)))
+    assert explore(serving(sound), "--journal", "j", budget=1)["samples"] == 6
 
 
 def test_a_journal_from_before_the_descriptions_still_serves(explore, repo):

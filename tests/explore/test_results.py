@@ -80,9 +80,8 @@ def test_only_rows_that_tie_may_change_places(address):
         assert judge_query(sample, answer, sample.task).kind == kind, (reference, answer)
 
 
-def test_a_reference_with_several_right_results_is_left_out(address):
+def test_a_reference_with_several_right_results_is_recognised(address):
     several = [f"{BY_SCORE} LIMIT 2", f"{BY_SCORE} LIMIT 9 OFFSET 2", "SELECT name FROM players LIMIT 1"]
     one = [f"{BY_SCORE} LIMIT 1", f"{BY_SCORE} LIMIT 4", "SELECT score FROM players ORDER BY score LIMIT 2"]
-    samples, skipped = samples_of(address, *several, *one)
-    assert [sample.task.reference for sample in samples] == one
-    assert [(origin, "rows that tie" in reason) for origin, reason in skipped] == [(sql, True) for sql in several]
+    samples, _ = samples_of(address, *several, *one)
+    assert [sample.has_other_answers for sample in samples] == [True] * len(several) + [False] * len(one)

@@ -152,9 +152,7 @@ class ModelSearch:
             return False
         if not self._helper or not any(step in self._proposed[sample] for step in task.steps):
             return True
-        before = sample.task.question.lower()
-        after = task.question.lower()
-        if any(value in before and value not in after for value in rewording.values(sample)):
+        if not rewording.keeps_values(sample, sample.task.question, task.question):
             return False
         return self._helper.is_same(self._describe(sample, sample.task), self._describe(sample, task))
 

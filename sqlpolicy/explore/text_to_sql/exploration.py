@@ -27,6 +27,7 @@ from sqlpolicy.text import read_text
 _BATCH = 8
 _DEFAULT_TIMEOUT = 10
 _EARLIER_MERGE_DISTANCE = 0.1
+_CUTS_A_TIE = "its reference query has a LIMIT that keeps only some of the rows that tie"
 
 
 def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], console: Console) -> int:
@@ -46,6 +47,9 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
         stack.callback(calls.stop)
         if calls.is_resumed:
             console.note(f"replies are taken from {calls.path} as far as it has them; delete it to ask afresh")
+        if not calls.is_from_earlier_release:  # That release explored these too, and its replies must still serve.
+            skipped += _with_other_answers(samples)
+            samples = [sample for sample in samples if not sample.has_other_answers]
         if search.codex:
             entries = _entries_at_first_start(entries, calls, run_id)
         helper = Helper(options.helper, calls, options.scopes) if options.helper and not search.replay else None
@@ -102,13 +106,18 @@ def _gather_samples(
     chosen = [question for number, question in enumerate(listed) if number in numbers]
     bounds = Bounds(search.timeout or _DEFAULT_TIMEOUT, options.max_rows)
     samples, skipped = gather(chosen, options.db, load_policy, bounds)
-    if not samples:
-        reasons = running.describe_skipped(skipped)
+    if all(sample.has_other_answers for sample in samples):
+        reasons = running.describe_skipped(skipped + _with_other_answers(samples))
         raise SqlPolicyError(f"{options.questions}: there is no question to start from{reasons}")
     for number, question in enumerate(listed):
         if number not in numbers:
             skipped.append((question.origin, "it is past --samples"))
     return samples, skipped
+
+
+def _with_other_answers(samples: list[Sample]) -> list[tuple[str, str]]:
+    """Returns the place and the reason for each sample whose reference gives only one of several right results."""
+    return [(sample.source.origin, _CUTS_A_TIE) for sample in samples if sample.has_other_answers]
 
 
 def _entries_at_first_start(entries: list[Entry], calls: Calls, run_id: str) -> list[Entry]:

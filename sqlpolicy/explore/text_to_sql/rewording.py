@@ -64,6 +64,11 @@ def values(sample: Sample) -> list[str]:
     return [text for literal in literals if (text := literal.strip("%").lower())]
 
 
+def keeps_values(sample: Sample, before: str, after: str) -> bool:
+    """Whether a changed question still has each of the reference's values that it had before."""
+    return all(value in after.lower() for value in values(sample) if value in before.lower())
+
+
 def _free_words(sample: Sample, question: str) -> list[re.Match[str]]:
     """Return the question's words that may be changed: those that are not quoted, and not part of a value."""
     in_values = {word for value in values(sample) for word in re.findall(r"\w+", value)}
@@ -83,13 +88,17 @@ def around(name: str) -> Callable[[Sample, Task, str], Iterator[Task]]:
 
 
 def form(sample: Sample, task: Task, variant: str) -> Iterator[Task]:
-    """Change the question's letter case or its final punctuation."""
+    """Change the letter case or the final punctuation. "US" keeps its case, and "Acme Inc." its full stop."""
     text = task.question
-    if variant in ("lower-case", "upper-case"):
-        change = str.lower if variant == "lower-case" else str.upper
-        yield _replace_words(task, *((match, change(match[0])) for match in _free_words(sample, text)))
+    if variant == "upper-case":
+        yield _replace_words(task, *((match, match[0].upper()) for match in _free_words(sample, text)))
+    elif variant == "lower-case":
+        plain = [match for match in _free_words(sample, text) if len(match[0]) == 1 or not match[0].isupper()]
+        yield _replace_words(task, *((match, match[0].lower()) for match in plain))
     else:
-        yield replace(task, question=text.rstrip("?.! ") + ("???" if variant == "more-punctuation" else ""))
+        changed = text.rstrip("?.! ") + ("???" if variant == "more-punctuation" else "")
+        if keeps_values(sample, text, changed):
+            yield replace(task, question=changed)
 
 
 def wording(sample: Sample, task: Task, variant: str) -> Iterator[Task]:

@@ -101,6 +101,4 @@ def _make_sample(question: Question, database: Database) -> Sample | str:
     if isinstance(again, list) or not same(result, again):
         return "its reference query gives other rows each time"
     ranks = reference_ranks(database, question.reference, result)
-    if ranks is None:
-        return "its reference query has a LIMIT that keeps only some of the rows that tie"
-    return Sample(question, database, task, result, ranks)
+    return Sample(question, database, task, result, ranks or (), has_other_answers=ranks is None)

@@ -35,6 +35,8 @@ class Sample:
     """None where the role may not run the reference, so that the right answer is a refusal."""
     ranks: tuple[int, ...] = ()
     """If the reference is ordered, each row has a rank, which it shares with the rows that tie with it."""
+    has_other_answers: bool = False
+    """The reference's LIMIT keeps only some of the rows that tie, so other rows would be just as right."""
 
 
 def _sql_name(dialect: Dialect, name: str) -> str:
