@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Self
+from typing import TYPE_CHECKING
 
 from sqlpolicy.analysis.indirect.applied_policies import applied_policies
 from sqlpolicy.analysis.prover import type_name
@@ -25,6 +25,9 @@ from sqlpolicy.catalog.terms import (
     Term,
 )
 from sqlpolicy.sql import tree
+
+if TYPE_CHECKING:
+    from typing_extensions import Self  # `typing` has it only from Python 3.11.
 
 
 class Scan:
