@@ -41,6 +41,17 @@ def test_on_error_gap_reports_a_failing_statement_and_goes_on(repo, statement):
     assert repo.findings("--role", "app") == ["a.sql:1:1 schema-gap"]
 
 
+def test_on_error_gap_keeps_the_defaults_before_a_column_that_fails(repo):
+    ddl = """
+        CREATE TABLE vault (secret text); CREATE FUNCTION secret() RETURNS text RETURN (SELECT secret FROM vault);
+        CREATE TABLE t (a text DEFAULT secret(), b int GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME missing.s));
+    """
+    policy = "version: 1\nschema: [{path: a.sql, on_error: gap}]\nroles: {app: {grants: {t: [insert]}}}\n"
+    repo.write({"a.sql": ddl, "sqlpolicy.yaml": policy})
+    verdict = Policy.load("sqlpolicy.yaml").check("INSERT INTO t DEFAULT VALUES", "app")
+    assert [(finding.rule, finding.object) for finding in verdict.findings] == [("table-denied", "vault")]
+
+
 @pytest.mark.parametrize("mark", ["$%KEY%$", "%KEY%", "@KEY@"])
 def test_on_error_gap_keeps_a_column_whose_type_is_a_mark(repo, mark):
     ddl = f"CREATE TABLE t (\n  id {mark},\n  a text DEFAULT ', b {mark}');"

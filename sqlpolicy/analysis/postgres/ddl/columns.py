@@ -78,13 +78,14 @@ def set_defaults(state: State, table: Relation, definitions: Iterable[Node]) -> 
     The table is changed only once, because each change takes time in proportion to its columns.
     """
     table = state.current(table)
-    changed = [
-        lookup.column(state, table, node["colname"])._replace(**fields)
-        for node in definitions
-        if (fields := _default_fields(state, table, node))
-    ]
-    if changed:
-        _replace_columns(state, table, changed)
+    changed = []
+    try:
+        for node in definitions:
+            if fields := _default_fields(state, table, node):
+                changed.append(lookup.column(state, table, node["colname"])._replace(**fields))
+    finally:  # If a failure only leaves a gap, the table stays, and so must the defaults before the one that failed.
+        if changed:
+            _replace_columns(state, table, changed)
 
 
 def _default_fields(state: State, table: Relation, node: Node) -> dict[str, Any]:
