@@ -50,7 +50,8 @@ def start() -> int:
 def _exit_at_once(codes: list[int]) -> None:
     """If the command has returned its exit code, end the process without freeing its objects one by one.
 
-    That saves a tenth of a short run on a large schema. Output is unflushed only if `main` has reported a failure.
+    That saves a tenth of a short run on a large schema. A failure to flush is ignored: `main` has flushed the output
+    already, unless it is returning an error.
     """
     if codes:
         with suppress(OSError):

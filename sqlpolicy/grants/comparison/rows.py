@@ -21,7 +21,7 @@ def row_changes(side: Actor, pairings: Sequence[Pairing], *, is_gain: bool) -> I
         if not isinstance(table, Relation) or table.kind != "table":
             continue
         if not any(getattr(pairing.forward.of(table), "row_security", False) for pairing in pairings):
-            continue  # On the other side, whoever may use the table reaches all of its rows.
+            continue  # The other side has no row security on it, so this side cannot reach more rows.
         outcomes = {command: compare_rows(side, pairings, table, command) for command in COMMANDS}
         wider = {command: outcome for command, outcome in outcomes.items() if not outcome.holds}
         if not wider:
