@@ -185,6 +185,7 @@ def _duckdb() -> Dialect:
             on_sees_left=True,
             allows_duplicate_names=True,
             numbers_repeated_names=True,
+            ignores_extra_aliases=True,
             fields=True,
             rows=AFTER,
             ctes_hide_tables=False,

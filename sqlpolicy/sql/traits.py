@@ -48,6 +48,8 @@ class Scoping(FrozenRecord, frozen=True):
     """Two sources may share a name. If several columns of a subquery share a name, it refers to the first."""
     numbers_repeated_names: bool = False
     """The later columns of a FROM item that share the name `a` are called `a_1`, `a_2` and so on."""
+    ignores_extra_aliases: bool = False
+    """A function or a CTE may be given more column aliases than it has columns. The extra ones then name nothing."""
     fields: bool = False
     """`a.b` may be a field of the column `a`."""
     rows: AliasVisibility = AliasVisibility.NEVER

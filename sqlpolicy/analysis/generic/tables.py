@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlpolicy import rules
 from sqlpolicy.analysis.generic import defaults, history, namespaces, queries
+from sqlpolicy.analysis.resolver.joins import number_repeated_names
 from sqlpolicy.analysis.resolver.scope import UNKNOWN, Output, Variables
 from sqlpolicy.analysis.state import State, invalid
 from sqlpolicy.catalog.acl import DEFAULT_ACLS, OWNER, PUBLIC, Acl, Grant
@@ -149,7 +150,10 @@ def _columns_from_query(
     if state.loading:  # In a schema file, only the query's columns matter.
         problems.clear()
     aliases = () if state.catalog.dialect.name in _MYSQL_FAMILY else declared
-    selected = column_names([output for output in outputs if output is not UNKNOWN], aliases)
+    known = [Output(output.name, None) for output in outputs if output is not UNKNOWN]
+    if state.catalog.dialect.scoping.numbers_repeated_names:
+        number_repeated_names(known)
+    selected = column_names(known, aliases)
     return [name for name in declared if name not in selected] + selected, len(selected), has_unknown
 
 

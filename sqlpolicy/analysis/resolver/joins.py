@@ -130,11 +130,13 @@ def rename(resolver: Resolver, source: Source, alias: tree.Alias) -> list[Output
             columns.whole_row(resolver, source, source.at)
         elif any(output.reads for output in outputs[known:]):
             columns.report_unknowable(resolver, f"the column list of {alias.name}", source.at)
+        if resolver.scoping.ignores_extra_aliases and not source.open_tables:
+            count = known + 1  # A later alias may name nothing, and then would not hide an outer query's column.
         outputs = [*outputs[:known], *(Output("?", None) for _ in range(count - known)), UNKNOWN]
     elif count > len(outputs):
         message = f"{resolver.spell((alias.name,))} has {len(outputs)} columns, but {count} are named"
         raise RefusedError(rules.INVALID_STATEMENT, message, source.at)
-    for output, name in zip(outputs, alias.columns, strict=False):
+    for output, name in zip(outputs, alias.columns[:count], strict=False):
         output.name = name
     if resolver.scoping.numbers_repeated_names:
         number_repeated_names(outputs)

@@ -115,7 +115,12 @@ SELECT a_1, a_1_1, a_2 FROM (SELECT id AS a, name AS a, email AS a_1, 1 AS "A" F
 SELECT (SELECT a FROM (SELECT 1 AS a, 2 AS a) x(b)) FROM users u(i, n, e, a)
 SELECT "date" '2020-01-01', "INTERVAL" '1 day' FROM users
 SELECT max(delete) OVER (ORDER BY delete ROWS 1 PRECEDING) FROM (SELECT id AS delete FROM users) ORDER BY delete NULLS LAST
+SELECT (SELECT ssn FROM unnest([1]) x(ssn)) FROM users
+SELECT n, x.n, (SELECT max(n) FROM range(2) WITH ORDINALITY y(m, n)) FROM users, unnest([id]) WITH ORDINALITY x(v, n)
 == column-denied
+SELECT (SELECT ssn FROM unnest([1]) x(a, ssn)) FROM users
+SELECT (WITH c(a, ssn) AS (FROM unnest([1])) SELECT ssn FROM c) FROM users
+SELECT (SELECT a_1 FROM unnest([1]) WITH ORDINALITY x(a, a)) FROM users u(i, n, e, a_1)
 SELECT ssn_1 FROM users u(ssn)
 SELECT a_3 FROM users u(a, a, a, a)
 SELECT 1 FROM users u(a, b, c, delete) ORDER BY delete NULLS LAST
