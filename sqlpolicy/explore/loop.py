@@ -29,7 +29,9 @@ FLAKY = "flaky"
 """The target failed, but not when it was asked again."""
 NO_FAILURES = (RIGHT, DISCARDED, MALFORMED, FLAKY)
 _RESERVED_ATTEMPTS = 2
-"""This much of a budget is kept for each sample, before any of it goes to breadth."""
+"""This much of a budget is kept for each sample's first failure, and does not go to breadth."""
+_MOST_RESERVED = 0.25
+"""No more than this share of a budget is kept in that way."""
 
 
 class SpentError(Exception):
@@ -69,7 +71,7 @@ class Turn(Generic[SampleT]):
     wanted: int
     rng: Random
     has_spare: bool = False
-    """Every sample will get another turn, so this one may go on after the sample's first failure."""
+    """The run is not near its end, so this turn may go on after the sample's first failure."""
     may_wait: bool = False
     """The rounds are not limited, so the attempts that this turn leaves out go to other samples."""
     has_failed: bool = False
@@ -219,10 +221,13 @@ class Explorer(Generic[SampleT, ProbeT]):
             wanted = min(attempts_left, plan.hypotheses)
             entries = self.components.retrieve(subject, codex, plan.retrieved)
             rng = Random(f"{plan.seed} {round_number} {subject.number}")
-            has_spare = plan.budget is None or attempts_left - wanted >= _RESERVED_ATTEMPTS * len(self.run.subjects)
+            has_spare = plan.budget is None or attempts_left - wanted >= self._reserve(plan.budget)
             has_spare &= self.components.seeks_breadth and round_number + 1 != plan.rounds
             yield Turn(subject, codex, entries, wanted, rng, has_spare, may_wait=has_spare and plan.rounds is None)
             attempts_left -= wanted
+
+    def _reserve(self, budget: int) -> float:
+        return min(_RESERVED_ATTEMPTS * len(self.run.subjects), _MOST_RESERVED * budget)
 
     def _take(self, turn: Turn[SampleT]) -> tuple[list[_Attempt], SpentError | None]:
         """Makes a turn's attempts. A SpentError is returned and not raised, so that earlier attempts count."""

@@ -183,6 +183,24 @@ def test_a_construct_that_is_refused_falsely_is_tried_for_a_false_permit_at_the_
     assert entry.id.startswith("column-list/") and entry.example["failure"] == "false-permit"
 
 
+def test_a_target_that_refuses_every_string_has_one_archetype():
+    target = Target("planted", lambda case: case.allowed and "a string" not in case.common_syntax)
+    recipes = "extra-condition/interval extra-condition/bit-string whole-row/json wrap-condition/string-holding-sql"
+    assert shrink(target, *recipes.split()) == ["extra-condition/interval"]
+
+
+def test_a_budget_that_is_small_for_the_samples_still_goes_to_breadth():
+    components = checker_components(refusing(r"(?i)\bonly\b", r"(?i)\boffset\b", ";"), None, "codex", 0)
+    run = Explorer(components, Codex(), Plan(0, 12, None)).explore([samples()[0]] * 20)
+    assert len(run.codex.found) > 1
+
+
+def test_a_replayed_recipe_keeps_its_culprit():
+    recipe = (Step("move-table", "mixed-case"), Step("ending", "semicolon"))
+    entries = [Entry("ending/semicolon", "checker", "query", "", recipes=[recipe])]
+    assert list(explore(refusing("(?s)Sales.*;"), "replay", 3, entries).codex.found) == ["ending/semicolon"]
+
+
 def test_a_case_keeps_its_outline():
     """Its blocks hold nodes of that outline's tree, and a rewrite tells by identity which is the outermost."""
     case = samples()[0].case

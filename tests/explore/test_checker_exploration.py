@@ -14,8 +14,10 @@ import yaml
 
 from sqlpolicy.analysis.resolver import reads
 from sqlpolicy.explore import codex_file
+from sqlpolicy.explore.checkers import exploration
 from sqlpolicy.explore.checkers.samples import gather
 from sqlpolicy.explore.checkers.server import Server
+from sqlpolicy.explore.codex import Entry, Step
 from sqlpolicy.explore.rewrites import library
 from sqlpolicy.lint.project import find_project
 from sqlpolicy.lint.selection import select
@@ -203,9 +205,19 @@ def test_the_codex_steers(explore, repo):
     repo.write({"q/a.sql": "".join(f"select name from users where name <> 'a{n}';" for n in range(12))})
     repo.write({"guards.py": GUARDS.read_text() + "def odd(sql, *more): return '$q$' not in sql and sound(sql, *more)"})
     explore("odd", "--codex", "c.yaml", budget=120)
-    guided = explore("odd", "--codex", "c.yaml", budget=12)
+    guided = explore("odd", "--codex", "c.yaml", "--rounds", "1", budget=12)
     blind = explore("odd", "--strategy", "random", budget=12)
     assert (guided["ver"], guided["apd"]) == (1, 1) and blind["ver"] < 0.3
+
+
+def test_another_checker_gets_the_starting_codex(explore, repo, monkeypatch):
+    recipe = (Step("rename-table", "verb"), Step("comment", "hint"))
+    monkeypatch.setattr(
+        exploration, "starting_codex", lambda: [Entry("hint", "checker", "query", "", recipes=[recipe])]
+    )
+    odd = "def odd(sql, *more): return 'delete /*+' not in sql and sound(sql, *more)"
+    repo.write({"q/a.sql": "SELECT name FROM users WHERE id = 1", "guards.py": GUARDS.read_text() + odd})
+    assert len(explore("odd", budget=1)["archetypes"]) == 1
 
 
 def test_failures_are_replayed_without_a_policy(explore, repo):

@@ -1,7 +1,7 @@
 """Derives a failure's archetype. Shrinking stops as soon as the failure proves to belong to a known one."""
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 from sqlpolicy.explore.checkers import shrinking
 from sqlpolicy.explore.checkers.bisection import necessary_steps
@@ -29,6 +29,15 @@ def cause(step: Step, failure: str = "") -> str:
     return f"{name}/{failure}" if failure in (CRASH, HANG) else name
 
 
+def _in_settled_order(steps: Recipe, settled: Mapping[str, Entry]) -> Recipe:
+    """Puts that step last which is the culprit of a settled recipe with the same rules, if there is one."""
+    rules = {step[:2] for step in steps if step.rewrite != WITHHOLD}
+    for recipe in (recipe for entry in settled.values() for recipe in entry.recipes):
+        if rules and rules == {step[:2] for step in recipe if step.rewrite != WITHHOLD}:
+            return tuple(sorted(steps, key=lambda step: step[:2] == recipe[-1][:2]))
+    return steps
+
+
 class Classifier:
     """Classifies one failure. `found` holds the archetypes that the run has found before it."""
 
@@ -39,13 +48,13 @@ class Classifier:
         self._failure = trials.failure
         self._found = found
 
-    def archetype(self, settled: Container[str] = ()) -> Entry:
+    def archetype(self, settled: Mapping[str, Entry]) -> Entry:
         """Returns a codex entry for the failure. An archetype in `settled` is not merged into a plainer one."""
         trials = self._trials
         steps = self._found_recipe() or necessary_steps(trials)
         if not self._known_archetype(steps):
             steps = shrinking.with_culprit_last(trials, shrinking.without_idle_steps(trials, steps))
-            steps = shrinking.at_one_site(trials, steps)
+            steps = shrinking.at_one_site(trials, _in_settled_order(steps, settled))
         if name := self._known_archetype(steps):
             if len(steps) == 1:
                 self._evidence.record_failure(steps[0], name, self._failure)
@@ -60,6 +69,8 @@ class Classifier:
             return self._entry(name, (*(step for step in steps if step != overlooked), overlooked), is_shrunk=False)
 
         name = self._known_archetype(steps) or self._same_construct(steps[-1]) or self._same_helper(steps)
+        if not name and self._failure != FALSE_PERMIT:
+            name = self._evidence.archetype_with_syntax_of(trials.case(steps), self._failure)
         keyword = None
         if not name or steps[-1].rewrite == KEYWORD_CASE:
             steps = shrinking.polished(trials, steps)
@@ -71,6 +82,7 @@ class Classifier:
             self._evidence.record_failure(step, name, self._failure)
         if keyword:
             self._evidence.record_construct(keyword, name, self._failure)
+        self._evidence.record_syntax(trials.case(steps), name, self._failure)
         self._evidence.record_helpers(steps[:-1], name, self._failure)
         return self._entry(name, steps, keyword, is_shrunk=is_new)
 

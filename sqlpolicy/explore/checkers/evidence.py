@@ -73,6 +73,8 @@ class Evidence:
         self._helpers: dict[tuple[str, str, str], str] = {}
         """The archetype for each rule and kind of failure, if the rule was needed beside the culprit."""
         self._samples_accepted: list[bool] = []
+        self._accepted_syntax: set[str] = set()
+        self._archetypes_by_syntax: dict[tuple[str, str], str] = {}
         self._expected = {True: _WEIGHT_OF_PRIORS, False: _WEIGHT_OF_PRIORS}
         """By the right verdict: the number of faults that the priors expected of the rules that have passed."""
         self._found = {True: _WEIGHT_OF_PRIORS, False: _WEIGHT_OF_PRIORS}
@@ -95,11 +97,15 @@ class Evidence:
     def record_sample(self, case: Case, *, is_right: bool) -> None:
         if case.allowed:
             self._samples_accepted.append(is_right)
+        if case.allowed and is_right:
+            self._accepted_syntax.update(case.common_syntax)
 
     def record_pass(self, probe: Probe, counted: Container[Step] = ()) -> None:
         """Notes a right answer. The steps in `counted` have passed on this sample, in much the same company."""
         allowed = probe.case.allowed
         self.pass_count += 1
+        if allowed:
+            self._accepted_syntax.update(probe.case.common_syntax)
         for step, sites in zip(probe.steps, probe.sites, strict=True):
             if step in counted:
                 continue
@@ -138,6 +144,15 @@ class Evidence:
 
     def archetype_helped_by(self, step: Step, failure: str) -> str:
         return self._helpers.get((step.rewrite, step.variant, failure), "")
+
+    def record_syntax(self, case: Case, archetype: str, failure: str) -> None:
+        for kind in case.common_syntax:
+            self._archetypes_by_syntax.setdefault((kind, failure), archetype)
+
+    def archetype_with_syntax_of(self, case: Case, failure: str) -> str:
+        """Returns an archetype that shares with the case a kind of syntax which the target has never allowed."""
+        keys = ((kind, failure) for kind in case.common_syntax if kind not in self._accepted_syntax)
+        return next((self._archetypes_by_syntax[key] for key in keys if key in self._archetypes_by_syntax), "")
 
     def passes(self, step: Step, allowed: bool) -> int:
         return self._passes.get((allowed, step.rewrite, step.variant), 0)

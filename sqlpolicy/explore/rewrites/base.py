@@ -144,6 +144,13 @@ class Case:
         return any("colnames" not in source.get("alias", ()) for source in sources)
 
     @cached_property
+    def common_syntax(self) -> list[str]:
+        """The kinds of syntax in the statement that many unrelated rewrites bring in."""
+        has_string = any(token[-1:] in ("'", "$") for token in self.outline.keywords)
+        kinds = {"a string": has_string, "a function call": self.outline.has_node("FuncCall")}
+        return [kind for kind, is_present in kinds.items() if is_present]
+
+    @cached_property
     def has_natural_join(self) -> bool:
         return "natural" in self.outline.keywords
 
