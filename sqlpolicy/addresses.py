@@ -30,8 +30,8 @@ _SHORTEST_WORD = 4
 """A shorter word is hidden only together with the text around it, because any message has such words."""
 _WORD = re.compile(r"[^\W_]+")
 _SEPARATOR = re.compile(r"[:@=;]")
-_PLAIN_PAIR = re.compile(r"[\w./\\-]+:[\w.\\-][\w./\\-]*|[\w./-]+@\{[\w. ]+\}|[\w.-]+@[\w.%-]+")
-"""Matches `module:function`, `C:\\folder`, `HEAD@{1}` and `user@host`, which have no place for a password."""
+_PLAIN_PAIR = re.compile(r"(?:python:)?[\w./\\-]+:[\w.\\-][\w./\\-]*|[\w./-]+@\{[\w. ]+\}|[\w.-]+@[\w.%-]+")
+"""Matches `python:module:function`, `C:\\folder`, `HEAD@{1}` and `user@host`, which have no place for a password."""
 _CREDENTIAL_NAME = r"(?:pass|pwd|secret|token|key)"
 _SURELY_AN_ADDRESS = re.compile(rf":/|[:/]\S*@|:.*:.*:|{_CREDENTIAL_NAME}\w*\s*=|=.*;.*=", re.I | re.S)
 _CREDENTIAL_OPTION = re.compile(rf"--?[\w-]*{_CREDENTIAL_NAME}(?:word|wd)?", re.I)

@@ -56,6 +56,9 @@ def test_the_harmless_parts_of_an_address_stay():
     assert without_address(f"{address}: no hunter2 for reader", address) == f"{shown}: no *** for reader"
 
 
-@pytest.mark.parametrize("argument", ["q/missing.sql", "checks.py:is_safe", "HEAD@{1}", r"C:\q\a.sql", "app@localhost"])
+@pytest.mark.parametrize(
+    "argument",
+    ["q/missing.sql", "checks.py:is_safe", "python:checks:is_safe", "HEAD@{1}", r"C:\q\a.sql", "app@localhost"],
+)
 def test_an_ordinary_argument_is_repeated(argument):
     assert without_arguments(f"{argument}: not found", ["lint", argument]) == f"{argument}: not found"
