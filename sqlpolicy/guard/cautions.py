@@ -5,9 +5,10 @@ from itertools import permutations
 
 from sqlpolicy.catalog.catalog import Catalog
 from sqlpolicy.catalog.objects import Relation
-from sqlpolicy.guard.database import GuardedDatabase, read_tables
+from sqlpolicy.guard.database import GuardedDatabase
 from sqlpolicy.guard.guard import Guard
 from sqlpolicy.guard.keys import keys_of
+from sqlpolicy.guard.read_tables import read_tables
 from sqlpolicy.policy import aggregates
 from sqlpolicy.policy.checker import Caller
 from sqlpolicy.policy.rows.declarations import may_use

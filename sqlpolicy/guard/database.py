@@ -1,17 +1,18 @@
 """A guard with a database behind it. Nothing reaches the database but through `run`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Relation, Routine, Schema
+from sqlpolicy.catalog.objects import SYSTEM_SCHEMA, TEMP_SCHEMA, Schema
 from sqlpolicy.errors import SqlPolicyError
-from sqlpolicy.guard.drivers.base import MAX_BYTES, ReadTables, TableName
+from sqlpolicy.guard.drivers.base import MAX_BYTES
 from sqlpolicy.guard.execution import Bounds, Database, QueryError, Request, database_at
 from sqlpolicy.guard.guard import Guard, GuardVerdict, read_only_guard
 from sqlpolicy.guard.hidden import HiddenNames, possible_names
 from sqlpolicy.guard.login import refuse_role_dependence
 from sqlpolicy.guard.plan_screen import PlanScreen
+from sqlpolicy.guard.read_tables import tables_read_by
 from sqlpolicy.guard.session_settings import SessionSettings, routines_leaving_state
 from sqlpolicy.policy import plans
 from sqlpolicy.policy.checker import Caller, Decision, decide
@@ -94,7 +95,7 @@ class GuardedDatabase:
         request = Request(
             settings=self._settings.for_values(values),
             may_run_as_login=lambda: self._may_run_as_login(text),
-            tables=lambda: self._tables_read_by(text),
+            tables=lambda: tables_read_by(self._guard._caller, self._decision(text).analyzed),
             is_plan=is_plan,
             may_leave_state=self._may_leave_state(text),
         )
@@ -126,14 +127,6 @@ class GuardedDatabase:
             refuse_role_dependence(confined, decision.analyzed, self._guard._caller.names[0])
         return bool(decision.unmet)
 
-    def _tables_read_by(self, confined: str) -> ReadTables | None:
-        """What a view reads as its owner is left out. What a declared function reads is not known."""
-        analyzed = self._decision(confined).analyzed
-        if any(isinstance(need.target, Routine) and plans.is_declared(need.target) for need in analyzed.needs):
-            return None
-        targets = (need.target for need in analyzed.needs if need.role is None)
-        return read_tables(self._guard._caller, (target for target in targets if isinstance(target, Relation)))
-
     def _may_leave_state(self, confined: str) -> bool:
         if not self._routines_leaving_state:
             return False
@@ -151,12 +144,3 @@ def _has_parameter(dialect: Dialect, sql: str) -> bool:
     if dialect.is_postgres:
         return any(token.text[0] == "$" and token.text[1:].isdecimal() for token in tokens)
     return any(token.kind is outline.Kind.WORD and token.text[0] in "?:$@" for token in tokens)
-
-
-def read_tables(caller: Caller, tables: Iterable[Relation]) -> ReadTables:
-    return {
-        TableName(caller.catalog.existing(Schema, table.parent).name, table.name): bool(
-            caller.rows and caller.rows.conditions(table.oid, "SELECT")
-        )
-        for table in tables
-    }

@@ -5,7 +5,7 @@ several. It also matters for a confined query that reads a masked column, which 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlpolicy.analysis.record import AnalyzedStatement
@@ -21,20 +21,23 @@ from sqlpolicy.sql.postgres.tokens import tokens
 _PROTECTED_TABLES = """
     WITH caller AS (SELECT * FROM pg_catalog.pg_roles WHERE rolname = ANY (%(roles)s::text[])),
     protected AS (
-        SELECT * FROM pg_catalog.pg_class
-        WHERE relrowsecurity AND pg_catalog.has_any_column_privilege(oid, 'SELECT') AND NOT EXISTS (
+        SELECT *, (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), EXISTS (
             SELECT FROM caller WHERE rolsuper OR rolbypassrls
                 OR (NOT relforcerowsecurity AND pg_catalog.pg_has_role(caller.oid, relowner, 'USAGE'))
-        )
+        ) AS role_bypasses, NOT pg_catalog.row_security_active(oid) AS login_bypasses
+        FROM pg_catalog.pg_class WHERE relrowsecurity AND pg_catalog.has_any_column_privilege(oid, 'SELECT')
     )
 """
-_BYPASSED = f"""{_PROTECTED_TABLES}
+_BYPASSED_BY_LOGIN = f"""{_PROTECTED_TABLES}
     SELECT protected.oid::regclass::text, rolsuper, rolbypassrls
     FROM protected JOIN pg_catalog.pg_roles ON rolname = current_user
-    WHERE NOT pg_catalog.row_security_active(protected.oid) ORDER BY 1 LIMIT 1
+    WHERE login_bypasses AND NOT role_bypasses ORDER BY 1 LIMIT 1
+"""
+_BYPASSED_BY_ROLE = f"""{_PROTECTED_TABLES}
+    SELECT nspname, relname FROM protected WHERE role_bypasses AND NOT login_bypasses
 """
 _READ_POLICIES = f"""{_PROTECTED_TABLES}
-    SELECT (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), relname,
+    SELECT nspname, relname,
         polrelid::regclass::text, polname, polpermissive,
         0 = ANY (polroles) OR EXISTS (
             SELECT FROM unnest(polroles) AS subject WHERE pg_catalog.pg_has_role(nullif(subject, 0), 'USAGE')
@@ -46,6 +49,12 @@ _READ_POLICIES = f"""{_PROTECTED_TABLES}
         pg_catalog.cardinality(%(roles)s::text[]) = (
             SELECT count(*) FROM caller WHERE NOT pg_catalog.has_any_column_privilege(caller.oid, polrelid, 'SELECT')
         ),
+        EXISTS (SELECT FROM caller),
+        ARRAY(
+            SELECT DISTINCT ARRAY[other.nspname, other.relname]::text[]
+            FROM pg_catalog.pg_depend JOIN protected AS other ON other.oid = refobjid AND other.oid <> polrelid
+            WHERE classid = 'pg_policy'::regclass AND objid = policy.oid AND refclassid = 'pg_class'::regclass
+        ),
         pg_catalog.pg_get_expr(polqual, polrelid) || ARRAY(
             WITH called AS (
                 SELECT pg_proc.* FROM pg_catalog.pg_depend JOIN pg_catalog.pg_proc ON pg_proc.oid = refobjid
@@ -56,7 +65,7 @@ _READ_POLICIES = f"""{_PROTECTED_TABLES}
             WHERE NOT prosecdef AND lanname IN ('sql', 'plpgsql')
         )
     FROM pg_catalog.pg_policy AS policy JOIN protected ON protected.oid = polrelid
-    WHERE polcmd IN ('r', '*') AND polqual IS NOT NULL ORDER BY 3, 4
+    WHERE polcmd IN ('r', '*') AND polqual IS NOT NULL AND NOT login_bypasses ORDER BY 3, 4
 """
 _CURRENT_ROLE_WORDS = (b"current_user", b"current_role", b"user", b"pg_has_role", b"row_security_active")
 _READS_MORE = "a query whose masks, conditions or aggregates read more than the role's grants"
@@ -74,6 +83,10 @@ class _RowPolicy(NamedTuple):
     applies_to_role: bool
     is_table_closed_to_role: bool
     """Whether the role is in the database, and may not read the table itself."""
+    has_role: bool
+    """Whether the database has any of the roles."""
+    reads: Sequence[Sequence[str]]
+    """The schema and name of each other table with row security that its condition names."""
     texts: Sequence[str]
     """Its condition, and then the bodies of the functions that it calls."""
 
@@ -97,7 +110,10 @@ def refuse_differing_login(
     names = ", ".join(roles)
     refusal = f"{_READS_MORE if lacks_columns else 'queries'} cannot run as {names}"
     policies = _row_policies(connection, roles)
-    excesses = (_excess(of_table, table, tables) for table, of_table in policies.items())
+    bypassed = {TableName(*row) for row in connection.execute(_BYPASSED_BY_ROLE, {"roles": list(roles)})}
+    if tables is not None:
+        tables = _with_reads_of_policies(tables, policies)
+    excesses = (_excess(of_table, table, tables) for table, of_table in policies.items() if table not in bypassed)
     if cause := _bypass(connection, roles) or next(filter(None, excesses), ""):
         remedy = "create the role in the database and grant it to the login" if len(roles) == 1 else "name one role"
         if lacks_columns:
@@ -106,7 +122,12 @@ def refuse_differing_login(
             f"{refusal}, and the login would see rows that are hidden from {names}: {cause}; "
             f"{remedy}, or use a login that has the same row policies"
         )
-    shortfalls = (_shortfall(of_table) for table, of_table in policies.items() if table in (tables or ()))
+    shortfalls = (
+        _shortfall_of_bypassed(policies.get(table, []), table, is_confined=is_confined)
+        if table in bypassed
+        else _shortfall(policies.get(table, []))
+        for table, is_confined in (tables or {}).items()
+    )
     if cause := next(filter(None, shortfalls), ""):
         raise SetupError(f"{refusal}, and the login would miss rows: {cause}")
 
@@ -137,7 +158,7 @@ def _role_dependence(sql: str, analyzed: AnalyzedStatement) -> str:
 
 def _bypass(connection: Any, roles: Sequence[str]) -> str:
     """Return why the login bypasses a table's row security, or an empty string."""
-    row = connection.execute(_BYPASSED, {"roles": list(roles)}).fetchone()
+    row = connection.execute(_BYPASSED_BY_LOGIN, {"roles": list(roles)}).fetchone()
     if not row:
         return ""
     table, is_superuser, has_bypassrls = row
@@ -149,11 +170,24 @@ def _bypass(connection: Any, roles: Sequence[str]) -> str:
 
 
 def _row_policies(connection: Any, roles: Sequence[str]) -> dict[TableName, list[_RowPolicy]]:
-    """The policies for reading, of each table that the login may read and whose row security holds for the roles."""
+    """The policies for reading, of each table that the login may read and whose row security it does not bypass."""
     policies = defaultdict(list)
     for schema, table, *fields in connection.execute(_READ_POLICIES, {"roles": list(roles)}):
         policies[TableName(schema, table)].append(_RowPolicy(*fields))
     return policies
+
+
+def _with_reads_of_policies(tables: ReadTables, policies: Mapping[TableName, Sequence[_RowPolicy]]) -> ReadTables:
+    """Add the tables that these tables' row policies read, and so on. The guard does not confine such a read."""
+    unconfined: dict[TableName, bool] = {}
+    pending = list(tables)
+    while pending:
+        applied = (policy for policy in policies.get(pending.pop(), ()) if policy.applies_to_login)
+        for read in (TableName(*name) for policy in applied for name in policy.reads):
+            if read not in unconfined:
+                unconfined[read] = False
+                pending.append(read)
+    return {**tables, **unconfined}
 
 
 def _excess(policies: Sequence[_RowPolicy], table: TableName, tables: ReadTables | None) -> str:
@@ -190,13 +224,27 @@ def _shortfall(policies: Sequence[_RowPolicy]) -> str:
     for policy in policies:
         subject = f"the row policy {policy.name} on {policy.table}"
         if not policy.is_permissive:
-            if policy.applies_to_login and policy.is_exported and not _is_matched(policy, of_role):
-                return f"{subject} is another role's, and restricts it; make the login NOINHERIT"
+            # If the database lacks the role, the operator's own policies for the login stand in for the role's.
+            if policy.applies_to_login and (policy.is_exported or policy.has_role) and not _is_matched(policy, of_role):
+                return f"{subject} restricts it and not the role; if that is another role's, make the login NOINHERIT"
         elif policy.applies_to_role and not _is_matched(policy, of_login):
             return f"{subject} does not apply to it; grant the role to the login, which must have INHERIT"
     if any(policy.is_permissive for policy in policies) and not any(policy.is_permissive for policy in of_login):
         return f"no row policy on {policies[0].table} applies to it; create one for the login"
     return ""
+
+
+def _shortfall_of_bypassed(policies: Sequence[_RowPolicy], table: TableName, *, is_confined: bool) -> str:
+    """Like `_shortfall`, for a table whose row security a role bypasses, and the login does not."""
+
+    def repeats_guard(policy: _RowPolicy) -> bool:
+        return is_confined and policy.is_exported and policy.applies_to_role
+
+    of_login = [policy for policy in policies if policy.applies_to_login]
+    is_opened = any(policy.condition == "true" or repeats_guard(policy) for policy in of_login if policy.is_permissive)
+    if is_opened and all(repeats_guard(policy) for policy in of_login if not policy.is_permissive):
+        return ""
+    return f"only the role bypasses the row security of {table.schema}.{table.name}; let the login read all its rows"
 
 
 def _is_matched(policy: _RowPolicy, others: Sequence[_RowPolicy]) -> bool:

@@ -100,13 +100,13 @@ def exported(server, repo):
     """Apply `export` and a change, and open the database as `login` for the roles."""
     with server.database() as admin:
 
-        def open_database(change, roles, more_schema="", later_policy=POLICY):
-            repo.policy(POLICY, CUSTOMERS + more_schema)
+        def open_database(change, roles, more_schema="", policy=POLICY, later_policy=None):
+            repo.policy(policy, CUSTOMERS + more_schema)
             admin.execute(CUSTOMERS + more_schema + repo.run("export").out)
             admin.execute("INSERT INTO customers VALUES (1, 'a', 'a@x'), (1, 'vip', 'v@x'), (2, 'b', 'b@x')")
             admin.execute(f"CREATE ROLE login LOGIN; GRANT SELECT ON customers, notes TO login; {change}")
             address = f"postgresql://login@/{admin.info.dbname}?host={server.folder}"
-            return GuardedDatabase(Guard(repo.policy(later_policy, CUSTOMERS + more_schema), roles), address)
+            return GuardedDatabase(Guard(repo.policy(later_policy or policy, CUSTOMERS + more_schema), roles), address)
 
         yield open_database
 
@@ -155,3 +155,74 @@ def test_a_declared_function_gets_no_other_roles_rows(exported):
     database = exported(f"GRANT {ROLES} TO login", ["helpdesk", "billing"])
     with pytest.raises(SqlPolicyError, match="auditor on customers applies only to the login"):
         database.run("SELECT emails()", context={"tenant_id": 1})
+
+
+NOTES = "SELECT count(*), (SELECT max(email) FROM customers) FROM notes"
+SECURED_NOTES = "INSERT INTO notes VALUES (1), (2); ALTER TABLE notes ENABLE ROW LEVEL SECURITY;"
+OPEN_NOTES = POLICY.replace(", notes: tenant_id = :tenant_id", "").replace(
+    "grants: {customers: [select]}", "grants: {customers: [select], notes: [select]}"
+)
+BY_SUBQUERY = "CREATE POLICY own ON notes USING (tenant_id IN (SELECT tenant_id FROM customers));"
+BY_FUNCTION = """
+    CREATE FUNCTION tenants() RETURNS SETOF int LANGUAGE sql STABLE AS 'SELECT tenant_id FROM customers';
+    CREATE POLICY own ON notes USING (tenant_id IN (SELECT tenants()));
+"""
+
+
+@pytest.mark.parametrize(("change", "more_schema"), [(BY_SUBQUERY, ""), ("", BY_FUNCTION)])
+def test_a_row_policy_does_not_read_the_rows_of_the_logins_other_roles(exported, change, more_schema):
+    database = exported(f"GRANT {ROLES} TO login; {change}", ["helpdesk"], SECURED_NOTES + more_schema, OPEN_NOTES)
+    assert database.run("SELECT * FROM notes", context={"tenant_id": 1}).rows == [(1,)]
+    with pytest.raises(SqlPolicyError, match="on customers applies only to the login"):
+        database.run(NOTES, context={"tenant_id": 1})
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("ALTER ROLE helpdesk BYPASSRLS", "only the role bypasses the row security of public.notes"),
+        (
+            "CREATE POLICY every ON notes USING (true); "
+            "CREATE POLICY no ON notes AS RESTRICTIVE TO billing USING (false)",
+            "no on notes restricts it and not the role",
+        ),
+    ],
+)
+def test_a_query_that_runs_as_the_login_is_not_silently_empty(exported, change, cause):
+    database = exported(f"GRANT {ROLES} TO login; {change}", ["helpdesk"], SECURED_NOTES, OPEN_NOTES)
+    assert database.run("SELECT * FROM notes", context={"tenant_id": 1}).rows == [(1,), (2,)]
+    with pytest.raises(SqlPolicyError, match=cause):
+        database.run(NOTES, context={"tenant_id": 1})
+
+
+def test_a_role_may_bypass_row_security_if_the_login_gets_the_same_rows(exported):
+    change = "ALTER ROLE helpdesk BYPASSRLS; CREATE POLICY every ON notes TO login USING (true)"
+    database = exported(f"GRANT {ROLES} TO login; {change}", ["helpdesk"], SECURED_NOTES, OPEN_NOTES)
+    assert database.run(NOTES, context={"tenant_id": 1}).rows == [(2, "a")]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        ("tenant_id IN (SELECT tenant_id FROM customers WHERE name = 'a')", [(1,)]),
+        ("EXISTS (SELECT FROM customers c WHERE c.tenant_id = notes.tenant_id AND name LIKE 'a%')", [(1,)]),
+        ("NOT EXISTS (SELECT FROM customers c WHERE c.tenant_id = notes.tenant_id AND name = 'b')", None),
+        ("tenant_id <> ALL (SELECT tenant_id FROM customers WHERE name = 'b')", None),
+        ("(SELECT count(*) FROM customers c WHERE c.tenant_id = notes.tenant_id AND name = 'b') = 0", None),
+        ("tenant_id IN (SELECT 1 UNION SELECT 2 EXCEPT SELECT tenant_id FROM customers WHERE name = 'b')", None),
+    ],
+)
+def test_row_security_on_a_conditions_subquery_lets_no_more_rows_through(exported, condition, rows):
+    policy = f"""
+context: {{tenant_id: "current_setting('app.tenant_id')::int"}}
+roles:
+  billing: {{grants: {{customers: [select]}}, rows: {{customers: tenant_id = :tenant_id}}}}
+  helpdesk: {{grants: {{notes: [select]}}, rows: {{notes: "{condition}"}}}}
+  auditor: {{grants: {{notes: [select]}}}}
+"""
+    database = exported(f"GRANT {ROLES} TO login; INSERT INTO notes VALUES (1), (2)", ["helpdesk"], policy=policy)
+    if rows:
+        assert database.run("SELECT * FROM notes", context={"tenant_id": 1}).rows == rows
+    else:
+        with pytest.raises(SqlPolicyError, match="on notes applies only to the login"):
+            database.run("SELECT * FROM notes", context={"tenant_id": 1})

@@ -31,7 +31,7 @@ class TableName(NamedTuple):
 
 
 ReadTables = Mapping[TableName, bool]
-"""The tables that a query reads, each with whether the guard confines its rows."""
+"""The tables that a query reads, each with whether the guard alone keeps the caller to its rows."""
 
 
 class Request(NamedTuple):
@@ -40,7 +40,7 @@ class Request(NamedTuple):
     settings: Mapping[str, str] = MappingProxyType({})
     """The settings from which row policies read the context."""
     may_run_as_login: Callable[[], bool] = lambda: False
-    """Is asked if the server refuses the query to the role. It may raise SqlPolicyError to say why not."""
+    """Whether a query that the server has refused to the role may run as the login. It may raise SqlPolicyError."""
     tables: Callable[[], ReadTables | None] = lambda: None
     """Gives the tables that the query reads with its caller's privileges, or None if they are not all known."""
     is_plan: bool = False

@@ -67,7 +67,8 @@ def _memory_settings(memory: int | None) -> dict[str, object]:
     if memory is None:
         return {}
     threads = min(max(memory // _BYTES_FOR_A_THREAD, 1), os.cpu_count() or 1)
-    return {"memory_limit": f"{memory // 2} bytes", "threads": threads}  # It does not count all that it allocates.
+    # DuckDB gets only half, because some of its allocations do not count towards its limit.
+    return {"memory_limit": f"{memory // 2} bytes", "threads": threads}
 
 
 def _interrupt_when_late(connection: Any, seconds: float, finished: Event) -> None:

@@ -1,0 +1,59 @@
+"""The tables that a confined query reads, and for which of them the guard alone keeps the caller to its rows."""
+
+from collections.abc import Iterable
+
+from sqlpolicy.analysis.record import AnalyzedStatement
+from sqlpolicy.catalog.needs import Cause, Need
+from sqlpolicy.catalog.objects import Relation, Routine, Schema
+from sqlpolicy.catalog.term_operations import operands, subterms
+from sqlpolicy.catalog.terms import And, AnyRow, Exists, Opaque, Or, Term
+from sqlpolicy.guard.drivers.base import ReadTables, TableName
+from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.plans import is_declared
+
+
+def tables_read_by(caller: Caller, confined: AnalyzedStatement) -> ReadTables | None:
+    """What a view reads as its owner is left out. What a declared function reads is not known."""
+    if any(isinstance(need.target, Routine) and is_declared(need.target) for need in confined.needs):
+        return None
+    needs = [need for need in confined.needs if need.role is None]
+    # The guard does not confine what a row policy reads, even if it confines the query's own read of that table.
+    in_policies = _tables_of(need for need in needs if need.in_policy and need.cause is not Cause.OWN_ROW)
+    return {**read_tables(caller, _tables_of(needs)), **{_name(caller, table): False for table in in_policies}}
+
+
+def read_tables(caller: Caller, tables: Iterable[Relation]) -> ReadTables:
+    return {_name(caller, table): _is_confined(caller, table) for table in tables}
+
+
+def _tables_of(needs: Iterable[Need]) -> Iterable[Relation]:
+    return {need.target.oid: need.target for need in needs if isinstance(need.target, Relation)}.values()
+
+
+def _name(caller: Caller, table: Relation) -> TableName:
+    return TableName(caller.catalog.existing(Schema, table.parent).name, table.name)
+
+
+def _is_confined(caller: Caller, table: Relation) -> bool:
+    """Whether the table has conditions, which let no more rows through if row security narrows their subqueries."""
+    conditions = caller.rows.conditions(table.oid, "SELECT") if caller.rows else None
+    if not conditions:
+        return False
+    from sqlpolicy.analysis.rows.stored import new_walk
+    from sqlpolicy.policy.rows.terms import expression_term
+
+    return all(
+        _is_monotonic(expression_term(new_walk(caller.catalog, {}, condition.search_path), condition, table))
+        for alternative in conditions
+        for condition in alternative
+    )
+
+
+def _is_monotonic(condition: Term) -> bool:
+    """Whether fewer rows in its subqueries can only make it false. That holds for EXISTS, and not for NOT EXISTS."""
+    if isinstance(condition, And | Or | Exists | AnyRow):
+        return all(map(_is_monotonic, operands(condition)))
+    return not any(
+        isinstance(part, Exists | AnyRow) or (isinstance(part, Opaque) and part.references)
+        for part in subterms(condition)
+    )
