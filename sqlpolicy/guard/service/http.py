@@ -1,5 +1,6 @@
 """Serves the guard's MCP tools over streamable HTTP. There are no sessions: each request stands on its own token."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import Callable, Sequence
@@ -157,7 +158,7 @@ def serve(app: Starlette, listener: socket.socket, capacity: Capacity, report: C
         report(f"serving http://{_in_url(host)}:{port}{PATH}")
         await uvicorn.Server(config).serve([listener])
 
-    anyio.run(run)
+    asyncio.run(run())
 
 
 class _ReportHandler(logging.Handler):
