@@ -6,11 +6,20 @@ import sys
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 
 def _error_reply(error: BaseException) -> dict[str, str]:
     return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _crash_reply(error: BaseException) -> dict[str, str]:
+    """Names the line that raised the error, unless that is in this script."""
+    frame = extract_tb(error.__traceback__)[-1]
+    if frame.filename == __file__:
+        return _error_reply(error)
+    return {"error": f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}: {error}"}
 
 
 def _import_function(module: str, name: str) -> Any:
@@ -42,7 +51,7 @@ def main(module: str, name: str) -> None:
                 raise TypeError(f"it returned a {type(value).__name__}")
             reply = json.dumps(value if value is None or isinstance(value, str) else bool(value))
         except BaseException as error:
-            reply = json.dumps(_error_reply(error))
+            reply = json.dumps(_crash_reply(error))
         print(reply, file=replies)
 
 

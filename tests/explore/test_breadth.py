@@ -137,8 +137,7 @@ def test_a_false_permit_is_the_example_of_a_fault_that_also_refuses():
 
 def test_a_column_that_only_a_filter_reads_is_found_overlooked():
     target = Target("planted", lambda case: case.allowed or "filter" in case.outline.keywords)
-    target.rules = [rule for rule in library.rules(unproven=False) if rule.rewrite in ("withhold", "extra-read")]
-    assert set(explore(target, "codex", 35).codex.found) == {"extra-read/filter"}
+    assert set(explore(target, "codex", 100).codex.found) == {"extra-read/filter"}
 
 
 def test_a_rule_whose_attempts_are_discarded_does_not_stall_the_search():

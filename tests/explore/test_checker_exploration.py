@@ -154,7 +154,11 @@ def test_crashes_and_hangs_are_findings(explore):
     report = explore("frail", "--timeout", "1.5", "--codex", "c.yaml", budget=150)
     assert len(codex_file.load(Path("c.yaml"))) == 3
     assert archetype_ids(report) == ["string/tagged/crash", "whitespace/form-feed/crash", "whitespace/tab/hang"]
-    assert report["attempts"] == 150 and "ValueError" in json.dumps(report) and "hunter2" not in json.dumps(report)
+    assert (
+        report["attempts"] == 150
+        and "ValueError in guards.py, line" in json.dumps(report)
+        and "hunter2" not in json.dumps(report)
+    )
 
 
 def test_a_target_that_fails_every_sample_does_not_pass(explore):

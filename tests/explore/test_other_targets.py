@@ -40,6 +40,9 @@ def confine(sql, tables, granted, rows, context):
     condition = rows["orders"].replace(":tenant", str(context["tenant"]))
     return re.sub(r"FROM orders WHERE", f"FROM orders WHERE {condition} AND", sql)
 
+def same(sql, tables, granted, rows, context):
+    return sql
+
 def escaping(sql, tables, granted, rows, context):
     return "COMMIT; CREATE TABLE left_behind ()"
 """
@@ -102,6 +105,19 @@ def test_another_filter_is_explored_and_its_codex_replays(repo, rows):
     assert "false-permit" in failures(explore(repo, *rows, "confine", "--target", "python:filters:confine"))
     report = explore(repo, *rows, "confine", "--target", "python:filters:escaping")
     assert {wrong["failure"] for wrong in report["initially_wrong"]} == {"wrong-result"}
+
+
+def test_a_filter_that_does_nothing_fails_on_a_query_with_typed_parameters(repo, rows):
+    repo.write({"q.sql": "SELECT count(*) FROM orders WHERE id = $1 OR placed > $2 OR status = ANY ($3) OR id > 0"})
+    for seed in "0123":
+        report = explore(repo, *rows, "confine", "--target", "python:filters:same", "--seed", seed)
+        assert [wrong["failure"] for wrong in report["initially_wrong"]] == ["false-permit"]
+
+
+def test_a_condition_that_hides_no_row_is_no_pass(repo, rows):
+    repo.policy(f"{GRANTS}    rows: {{orders: 'id > 0 OR tenant_id = :tenant'}}", SCHEMA)
+    run = repo.run("explore", *rows, "confine", "--target", "python:filters:same")
+    assert run.code == 2 and "hide none of the made-up rows" in run.err
 
 
 @pytest.fixture

@@ -228,6 +228,7 @@ class Duckdb(_EmbeddedEngine):
         return [self._type(column.type) for column in table.columns]
 
     def _accesses(self, sql: str) -> set[Access]:
+        self._connection.execute(f"EXPLAIN {sql}")  # Some errors show only in the physical plan.
         return duckdb_accesses(self._connection, sql)
 
 

@@ -26,7 +26,7 @@ _GROUPS_PER_RECIPE = 5
 """A known recipe is followed once for this many groups, and more often as the groups' worth falls below one."""
 _LITTLE_LEFT = 0.15
 """Once no group is worth this much, every sample takes its turn in full."""
-_REVERSED_TRIES = 3
+_LONE_TRIES = 3
 _REMEMBERED = 4
 _PROMISING = 0.7
 """A sample gets a group if it offers this share of what the best sample does. Otherwise it waits."""
@@ -71,8 +71,8 @@ class Guided:
         self._groups_since_recipe = 0.0
         self._borrowed: list[Entry] = []
         """The entries of other targets that are still to be followed, once each."""
-        self._reversed = Counter[Step]()
-        """How often each falsely refused rule has been tried for a false permit."""
+        self._lone_tries = Counter[Step]()
+        """How often each rule has been tried by itself for a false permit."""
         self._best_subjects: list[Subject[Sample]] = []
 
     def __call__(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
@@ -82,10 +82,11 @@ class Guided:
         has_much_left = best_worth >= _LITTLE_LEFT
         price = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
         yield from self._lone_keyword(turn)
-        if not turn.has_spare:
-            yield from self._reversed_refusal(turn)
         yield from self._known_recipes(turn, price)
         yield from self._borrowed_recipe(turn)
+        seems_sound = turn.subject.attempts and not has_much_left and not turn.codex.found
+        if seems_sound or not turn.has_spare:
+            yield from islice(self._lone_hiding_rules(turn), max(turn.wanted - 1, 1))
         for _ in range(_OFFERS):
             worth, allowed = self._best_group(turn.subject)
             if turn.may_wait and has_much_left and (turn.has_failed or worth < _PROMISING * best_worth):
@@ -115,20 +116,27 @@ class Guided:
             if needs_help and library.applies(turn.subject.sample.case, culprit):
                 yield Hypothesis((*withheld, culprit))
 
-    def _reversed_refusal(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """Withholds a privilege behind a construct that has drawn only false refusals, and so is in no group.
-
-        A target that misreads it may let a forbidden column through too. That would be no new archetype, so it is
-        asked only as the run draws to its end.
-        """
+    def _lone_hiding_rules(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
+        """Withholds a privilege behind each rule that can hide a column and that the groups have left out."""
         case = turn.subject.sample.case
-        rules = (rule for rule in self._rules if rule.rewrite in HIDING and self._reversed[rule] < _REVERSED_TRIES)
-        for rule in sorted(rules, key=self._reversed.__getitem__):
-            entry = turn.codex.found.get(self._evidence.archetype_of(rule, FALSE_REFUSAL))
-            if entry and FALSE_PERMIT not in entry.failures and (recipe := self._groups.alone(case, rule, turn.rng)):
-                self._reversed[rule] += 1
+        rules = [rule for rule in self._rules if rule.rewrite in HIDING and self._lone_tries[rule] < _LONE_TRIES]
+        turn.rng.shuffle(rules)
+        rules.sort(key=lambda rule: (self._lone_tries[rule], not self._evidence.has_failed(rule, True)))
+        for rule in rules:
+            if self._is_unasked(rule, case, turn.codex) and (recipe := self._groups.alone(case, rule, turn.rng)):
+                self._lone_tries[rule] += 1
                 yield Hypothesis(recipe)
-                return
+
+    def _is_unasked(self, rule: Step, case: Case, codex: Codex) -> bool:
+        """Tells whether the rule has drawn only false refusals, or has not been tried for a false permit at all.
+
+        A target that misreads a construct may let a forbidden column through behind it too.
+        """
+        evidence = self._evidence
+        if entry := codex.found.get(evidence.archetype_of(rule, FALSE_REFUSAL)):
+            return FALSE_PERMIT not in entry.failures
+        is_tried = evidence.passes(rule, False) or evidence.has_failed(rule, False) or evidence.may_hang(rule)
+        return not is_tried and not evidence.blamed_relatives(rule, False) and library.applies(case, rule)
 
     def _known_recipes(self, turn: Turn[Sample], price: float) -> Iterator[Hypothesis]:
         """Follows the target's own weaknesses. One that this run has found already must wait for `price` groups."""

@@ -17,6 +17,8 @@ from sqlpolicy.sql.postgres.native import Node
 
 _ROWS = 24
 _VALUES = 8
+_DRAWS = 12
+"""A confined table is filled at most this often, until it has a hidden row and a visible one."""
 _FORMS = ("{}", "2020-01-0{}", "00000000-0000-0000-0000-00000000000{}", "0{}:00", "{{{}}}", "10.0.0.{}")
 """A column's made-up values have the first of these forms that its type takes."""
 _ONE_KIND_OF_PLAN = "".join(
@@ -64,6 +66,8 @@ class RowSecurity:
         """For each column's name, the constants that are compared with it. The made-up rows favour those."""
         self._takes: dict[tuple[str, str], bool] = {}
         self._unconfined = f"{server.role}_all"
+        self.hiding: set[str] = set()
+        """The labels of the staged tables that have a hidden row."""
 
     def close(self) -> None:
         self._staged = None
@@ -72,6 +76,21 @@ class RowSecurity:
     def note_constants(self, sql: str) -> None:
         for name, operand in compared_with_columns(outline_of(sql).tree):
             self._constants[name].update(dict.fromkeys(_constants(operand)))
+
+    def parameter_values(self, sql: str, tables: Tables) -> dict[int, str]:
+        """Returns a constant of the type that the server gives each parameter, by the parameter's number."""
+        self.close()
+        connection = self._server.connection
+        with self._server.staged(list(tables)):
+            if connection.pgconn.prepare(b"typed", sql.encode()).error_message:
+                return {}
+            description = connection.pgconn.describe_prepared(b"typed")
+            values = {}
+            for index in range(description.nparams):
+                (name,) = connection.execute("SELECT format_type(%s, -1)", [description.param_type(index)]).fetchone()
+                texts = (text for form in (*_FORMS, "{{}}") if self._is_value(text := form.format(1), Column("", name)))
+                values[index + 1] = f"'{next(texts, 1)}'"
+            return values
 
     def stage(self, tables: Tables) -> None:
         """Creates and fills the tables, unless they are there. Raises SqlPolicyError if a condition cannot be run."""
@@ -83,9 +102,8 @@ class RowSecurity:
         self._stack.enter_context(self._server.staged(list(tables)))
         execute(f"CREATE ROLE {self._unconfined} IN ROLE {confined}; GRANT {self._unconfined} TO CURRENT_USER")
         for table in tables:
-            execute(f"{self._insert(table)}; GRANT SELECT ON {qualified_name(table)} TO {confined}")
-        # A condition of the policy sees all rows, and one in a row policy would not. So each is evaluated beforehand.
-        visible = {table: self._visible_rows(table, table.rows.bound) for table in tables if table.rows}
+            execute(f"{self._insert(table, 0)}; GRANT SELECT ON {qualified_name(table)} TO {confined}")
+        visible = self._visible_rows_after_redraws(tables)
         self._delete_hidden = "".join(
             f"DELETE FROM {qualified_name(table)} WHERE NOT {condition};" for table, condition in visible.items()
         )
@@ -98,6 +116,27 @@ class RowSecurity:
         execute(f"{_ONE_KIND_OF_PLAN} SET LOCAL statement_timeout = '5s'; SAVEPOINT filled")
         self._staged = tables
 
+    def _visible_rows_after_redraws(self, tables: Tables) -> dict[Table, str]:
+        """Returns a test for each confined table's visible rows. One without a hidden row could show no leak.
+
+        A condition of the policy sees all rows, and one in a row policy would not. So each is evaluated beforehand.
+        """
+        execute = self._server.connection.execute
+        for draw in range(1, _DRAWS + 1):
+            visible = {table: self._visible_rows(table, table.rows.bound) for table in tables if table.rows}
+            kinds = {
+                table: {is_visible for (is_visible,) in execute(f"SELECT {test} FROM {qualified_name(table)}")}
+                for table, test in visible.items()
+            }
+            self.hiding = {table.label for table in kinds if False in kinds[table]}
+            wanted = {False, True} if 2 * draw <= _DRAWS else {False}  # A hidden row matters more than a visible one.
+            lacking = [table for table in kinds if not wanted <= kinds[table]]
+            if not lacking or draw == _DRAWS:
+                break
+            for table in lacking:
+                execute(f"DELETE FROM {qualified_name(table)}; {self._insert(table, draw)}")
+        return visible
+
     def _visible_rows(self, table: Table, condition: str) -> str:
         query = f"SELECT coalesce(array_agg(ctid), '{{}}')::text FROM {qualified_name(table)} WHERE {condition}"
         try:
@@ -107,9 +146,9 @@ class RowSecurity:
             raise SqlPolicyError(f"the condition on {table.label} cannot be run on plain tables: {cause}") from None
         return f"ctid = ANY ('{places}'::tid[])"
 
-    def _insert(self, table: Table) -> str:
+    def _insert(self, table: Table, draw: int) -> str:
         """A first row has only the constants, so that a query with many filters finds something."""
-        rng = Random(f"{self._seed} {table.label}")
+        rng = Random(f"{self._seed} {table.label} {draw}")
         columns = [self._values(table, column, rng) for column in table.columns]
         rows = ", ".join(f"({', '.join(row)})" for row in zip(*columns, strict=True))
         return f"INSERT INTO {qualified_name(table)} VALUES {rows} ON CONFLICT DO NOTHING"
@@ -123,6 +162,8 @@ class RowSecurity:
         if is_key and not (made_up or constants):
             raise SqlPolicyError(f"no value of the type {column.type} can be made up for the key of {table.label}")
         values: list[str | None] = [constants[0]] if constants else []
+        if any(tuple(key.columns) == (column.number,) for key in table.keys):  # A repeated value would cost a row.
+            values = [*dict.fromkeys((*constants, *made_up))][:_ROWS]
         while len(values) < _ROWS:
             choices = constants if constants and rng.random() < 0.5 else made_up or constants
             is_null = not choices or (not is_key and rng.random() < 0.1)

@@ -72,8 +72,8 @@ def _condition_query(confinement: Confinement) -> str:
     return f"SELECT WHERE {confinement.bound}"
 
 
-def _with_values(case: Case, conditions: list[str]) -> Case:
-    """Puts a constant for each parameter. One compared with a column gets the value in the conditions, if any."""
+def _with_values(case: Case, conditions: list[str], typed: Mapping[int, str]) -> Case:
+    """Puts a constant for each parameter: the conditions' value for its column, or else the one in `typed`."""
     known = {}
     for condition in map(outline_of, conditions):
         for name, operand in compared_with_columns(condition.tree):
@@ -87,7 +87,7 @@ def _with_values(case: Case, conditions: list[str]) -> Case:
         if name in known
     }
     parameters = {parameter["location"]: parameter["number"] for parameter in find_nodes(outline.tree, "ParamRef")}
-    edits = [outline.replace(at, values.get(number, "'1'")) for at, number in parameters.items()]
+    edits = [outline.replace(at, values.get(number, typed.get(number, "'1'"))) for at, number in parameters.items()]
     return Case(apply_edits(case.sql, edits), case.tables)
 
 
@@ -143,7 +143,9 @@ class RowsTarget(Target):
         conditions = [_condition_query(table.rows) for table in tables if table.rows]
         named = {name for condition in conditions for name in outline_of(condition).find_names((TABLE,))}
         confining = {name for condition in conditions for name in outline_of(condition).find_names((COLUMN,))}
-        case = narrowed(_with_values(case, conditions), also=named)
+        case = narrowed(case, also=named)
+        if case.outline.has_node("ParamRef"):
+            case = _with_values(case, conditions, self._security.parameter_values(case.sql, _bare(case.tables)))
         marked = tuple(
             table.with_columns(replace(column, confines=column.name in confining) for column in table.columns)
             for table in _bare(case.tables)
@@ -190,6 +192,8 @@ class RowsTarget(Target):
             return Outcome(DISCARDED)
         security = self._security
         security.stage(tables)
+        if security.hiding.isdisjoint(table.label for table in case.used_tables):
+            return Outcome(DISCARDED, "its tables' conditions hide none of the made-up rows, so no leak could show")
         expected = security.confined(case.sql)
         if expected.error:
             return Outcome(DISCARDED, expected.error)
