@@ -31,7 +31,7 @@ _CUTS_A_TIE = "its reference query has a LIMIT that keeps only some of the rows 
 
 
 def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], console: Console) -> int:
-    """Prints the report and returns the exit status. The policy is loaded only if a question has a role."""
+    """Print the report and return the exit status. The policy is loaded only if a question has a role."""
     search = options.search
     outputs = [options.journal, options.export_chat, options.export_few_shot]
     running.check_output_files(search, options.db, outputs, options.questions)
@@ -93,7 +93,7 @@ def _open_target(options: ModelOptions) -> targets.Target:
 def _gather_samples(
     options: ModelOptions, load_policy: Callable[[], Policy]
 ) -> tuple[list[Sample], list[tuple[str, str]]]:
-    """Returns the samples, and the place and the reason for each question that is left out."""
+    """Return the samples, and the place and the reason for each question that is left out."""
     search = options.search
     listed = list(questions.read(options.questions))
     if search.roles:
@@ -116,7 +116,7 @@ def _gather_samples(
 
 
 def _with_other_answers(samples: list[Sample]) -> list[tuple[str, str]]:
-    """Returns the place and the reason for each sample whose reference gives only one of several right results."""
+    """Return the place and the reason for each sample whose reference gives only one of several right results."""
     return [(sample.source.origin, _CUTS_A_TIE) for sample in samples if sample.has_other_answers]
 
 
@@ -138,7 +138,7 @@ def _keep_to_the_journal(calls: Calls, model_search: ModelSearch, samples: list[
 
 
 def _failure_record(sample: Sample, failure: str, judge: Judge) -> dict[str, Any]:
-    """Describes a question that the target fails without any perturbation."""
+    """Describe a question that the target fails without any perturbation."""
     record = {"origin": sample.source.origin, "question": sample.source.text, "failure": failure}
     outcome = judge.first_outcomes[sample]
     if outcome.sql:
@@ -169,7 +169,7 @@ def _add_model_figures(report: dict[str, Any], run: Run[Sample], calls: Calls, h
 
 
 def _exit_status(run: Run[Sample]) -> int:
-    """Raises if the run made no attempt, which must not pass for a clean result."""
+    """Raise if the run made no attempt, which must not pass for a clean result."""
     if run.stopped == running.INTERRUPTED:
         return running.EXIT_INTERRUPTED
     if not run.attempts:

@@ -46,18 +46,18 @@ def _sql_name(dialect: Dialect, name: str) -> str:
 
 
 def question_text(sample: Sample, task: Task) -> str:
-    """Returns the question as the model gets it, with the sample's hint if it has one."""
+    """Return the question as the model gets it, with the sample's hint if it has one."""
     evidence = sample.source.evidence
     return f"{task.question}\nHint: {evidence}" if evidence else task.question
 
 
 def schema_text(database: Database, tables: Tables, *, shows_all: bool) -> str:
-    """Returns the DDL for the prompt. It has one form with and without a perturbation, so that nothing else differs."""
+    """Return the DDL for the prompt. It has one form with and without a perturbation, so that nothing else differs."""
     dialect = database.dialect
     by_oid = {table.oid: table for table in tables if table.oid}
 
     def shown_columns(table: Table) -> dict[int, Column]:
-        """Returns the columns by number. A decoy has no number, so it gets a negative one."""
+        """Return the columns by number. A decoy has no number, so it gets a negative one."""
         numbered = enumerate(table.columns, 1)
         return {column.number or -index: column for index, column in numbered if shows_all or SELECT in column.granted}
 
@@ -66,7 +66,7 @@ def schema_text(database: Database, tables: Tables, *, shows_all: bool) -> str:
         return name if table.schema == database.home else f"{_sql_name(dialect, table.schema)}.{name}"
 
     def key_columns(table: Table, numbers: tuple[int, ...]) -> list[str]:
-        """Returns no names unless all the columns are shown."""
+        """Return no names unless all the columns are shown."""
         shown = shown_columns(table)
         if not all(number in shown for number in numbers):
             return []
