@@ -282,6 +282,13 @@ def test_a_capped_run_resumes_without_paying_twice(explore, repo):
     assert (repo.path / "parts.yaml").read_text() == (repo.path / "whole.yaml").read_text()
 
 
+def test_a_short_run_keeps_the_journal_of_an_unfinished_one(explore, repo):
+    explore(serving(sound), "--max-calls", "15", budget=10)
+    explore(serving(sound), "--scope", "question", budget=1)
+    assert "is kept" in explore.done.err
+    assert explore(serving(sound), budget=10)["calls"]["reused"] >= 15
+
+
 def test_an_outage_or_an_interruption_loses_no_reply(explore, repo):
     whole = explore(serving(weak), budget=60)["calls"]["target"]
     explore(

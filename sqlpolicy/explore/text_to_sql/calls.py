@@ -55,6 +55,11 @@ class Calls:
         self.is_resumed = bool(self._replies)
         self.is_from_earlier_release = bool(text) and _REVISION not in text.splitlines()[1:2]
 
+    @property
+    def has_unused_replies(self) -> bool:
+        """Whether the journal has replies that this run has not asked for. They may be those of an unfinished run."""
+        return bool(self._from_journal)
+
     def stop(self) -> None:
         """Refuse any further paid call."""
         self._calls_left = 0
@@ -72,10 +77,11 @@ class Calls:
                 self._count_call(purpose)
                 self._replies[key] = reply = json.loads(json.dumps(call()))
                 append(self.path, json.dumps([key, reply]) + "\n")
-            elif key in self._from_journal and purpose:
+            elif key in self._from_journal:
                 with self._lock:
                     self._from_journal.remove(key)
-                    self.counts[REUSED] += 1
+                    if purpose:
+                        self.counts[REUSED] += 1
         return self._replies[key]
 
     def _count_call(self, purpose: str) -> None:

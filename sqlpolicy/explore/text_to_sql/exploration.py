@@ -76,6 +76,8 @@ def explore_model(options: ModelOptions, load_policy: Callable[[], Policy], cons
     console.report(report, summary.lines(report))
     if run.stopped:
         console.note(f"the same command goes on from {calls.path}")
+    elif not options.journal and calls.has_unused_replies:
+        console.note(f"{calls.path} is kept, as it has replies for a run with other options")
     elif not options.journal:
         calls.path.unlink(missing_ok=True)
     return _exit_status(run)
