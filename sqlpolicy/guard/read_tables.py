@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 from sqlpolicy.analysis.record import AnalyzedStatement
-from sqlpolicy.catalog.needs import Cause, Need
+from sqlpolicy.catalog.needs import Cause, Need, Use
 from sqlpolicy.catalog.objects import Relation, Routine, Schema
 from sqlpolicy.catalog.term_operations import operands, subterms
-from sqlpolicy.catalog.terms import And, AnyRow, Exists, Opaque, Or, Term
+from sqlpolicy.catalog.terms import And, AnyRow, Application, Exists, Opaque, Or, Term
 from sqlpolicy.guard.drivers.base import ReadTables, TableName
-from sqlpolicy.policy.checker import Caller
+from sqlpolicy.policy.checker import Caller, new_session
 from sqlpolicy.policy.plans import is_declared
+from sqlpolicy.problems import NOWHERE
 
 
 def tables_read_by(caller: Caller, confined: AnalyzedStatement) -> ReadTables | None:
@@ -43,17 +44,24 @@ def _is_confined(caller: Caller, table: Relation) -> bool:
     from sqlpolicy.policy.rows.terms import expression_term
 
     return all(
-        _is_monotonic(expression_term(new_walk(caller.catalog, {}, condition.search_path), condition, table))
+        _is_monotonic(caller, expression_term(new_walk(caller.catalog, {}, condition.search_path), condition, table))
         for alternative in conditions
         for condition in alternative
     )
 
 
-def _is_monotonic(condition: Term) -> bool:
+def _is_monotonic(caller: Caller, condition: Term) -> bool:
     """Whether fewer rows in its subqueries can only make it false. That holds for EXISTS, and not for NOT EXISTS."""
     if isinstance(condition, And | Or | Exists | AnyRow):
-        return all(map(_is_monotonic, operands(condition)))
-    return not any(
-        isinstance(part, Exists | AnyRow) or (isinstance(part, Opaque) and part.references)
-        for part in subterms(condition)
-    )
+        return all(_is_monotonic(caller, operand) for operand in operands(condition))
+    return not any(_may_read_a_table(caller, part) for part in subterms(condition))
+
+
+def _may_read_a_table(caller: Caller, term: Term) -> bool:
+    """Whether the term itself is a subquery, or a call of a function that reads a table as its caller."""
+    if isinstance(term, Application) and term.routine:
+        body = new_session(caller).follow_use(Use("CALL", caller.catalog.existing(Routine, term.routine), NOWHERE))
+        return bool(body.problems) or any(
+            isinstance(need.target, Relation) and need.role is None for need in body.needs
+        )
+    return isinstance(term, Exists | AnyRow) or (isinstance(term, Opaque) and bool(term.references))

@@ -226,3 +226,28 @@ roles:
     else:
         with pytest.raises(SqlPolicyError, match="on notes applies only to the login"):
             database.run("SELECT * FROM notes", context={"tenant_id": 1})
+
+
+@pytest.mark.parametrize(
+    ("body", "rows"),
+    [
+        ("sql STABLE AS 'SELECT EXISTS (SELECT FROM customers WHERE tenant_id = $1 AND name = ''b'')'", None),
+        ("plpgsql STABLE AS 'BEGIN PERFORM FROM customers WHERE tenant_id = $1; RETURN FOUND; END'", None),
+        ("plpgsql STABLE AS 'BEGIN RETURN $1 = 2; END'", [(1,)]),
+    ],
+)
+def test_row_security_in_a_conditions_function_lets_no_more_rows_through(exported, body, rows):
+    policy = """
+context: {tenant_id: "current_setting('app.tenant_id')::int"}
+roles:
+  billing: {grants: {customers: [select]}, rows: {customers: tenant_id = :tenant_id}}
+  helpdesk: {grants: {notes: [select]}, rows: {notes: NOT is_blocked(tenant_id)}}
+  auditor: {grants: {notes: [select]}}
+"""
+    function = f"CREATE FUNCTION is_blocked(int) RETURNS boolean LANGUAGE {body};"
+    database = exported(f"GRANT {ROLES} TO login; INSERT INTO notes VALUES (1), (2)", ["helpdesk"], function, policy)
+    if rows:
+        assert database.run("SELECT * FROM notes", context={"tenant_id": 1}).rows == rows
+    else:
+        with pytest.raises(SqlPolicyError, match="on notes applies only to the login"):
+            database.run("SELECT * FROM notes", context={"tenant_id": 1})
