@@ -163,7 +163,7 @@ class RowSecurity:
             raise SqlPolicyError(f"no value of the type {column.type} can be made up for the key of {table.label}")
         values: list[str | None] = [constants[0]] if constants else []
         if any(tuple(key.columns) == (column.number,) for key in table.keys):  # A repeated value would cost a row.
-            values = [*dict.fromkeys((*constants, *made_up))][:_ROWS]
+            values += [text for text in dict.fromkeys((*constants, *made_up)) if text not in values][: _ROWS - 1]
         while len(values) < _ROWS:
             choices = constants if constants and rng.random() < 0.5 else made_up or constants
             is_null = not choices or (not is_key and rng.random() < 0.1)
