@@ -177,7 +177,8 @@ class _Rewriter(LexemeWriter):
 
     def _may_start_a_write(self) -> bool:
         """Whether DELETE, INSERT or UPDATE can be syntax here. Anywhere else, it is a name in some dialects."""
-        return self.after_value or self.last in _BEFORE_A_WRITE or (self.last == "(" and not self.level.call)
+        starts_a_cte = self.last == "(" and self.peek(-3).key in ("as", "materialized")
+        return self.after_value or self.last in _BEFORE_A_WRITE or starts_a_cte
 
     def _keyword(self, token: Token) -> None:
         key = token.key

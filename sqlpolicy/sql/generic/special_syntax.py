@@ -30,7 +30,8 @@ _TABLE_HINTS = words(
     readcommittedlock readpast readuncommitted repeatableread rowlock serializable snapshot tablock tablockx updlock
     xlock"""
 )
-_SAMPLE_WORDS = words("bernoulli block bucket of out percent repeatable reservoir row rows seed system %")
+_SAMPLE_METHODS = words("bernoulli reservoir system")
+_SAMPLE_WORDS = _SAMPLE_METHODS | words("block bucket of out percent repeatable row rows seed %")
 _FOR_XML_WORDS = words(
     "absent auto base64 binary elements explicit include_null_values path raw root type without_array_wrapper xsinil"
 )
@@ -357,10 +358,15 @@ def _read_with_list(writer: LexemeWriter) -> None:
 
 
 def _skip_sample(writer: LexemeWriter) -> None:
-    while writer.key in _SAMPLE_WORDS or writer.key == "(" or writer.peek().kind in _VALUE_KINDS:
+    def is_part(token: Token) -> bool:
+        if token.kind is Kind.QUOTED:
+            return writer.dialect.name == "duckdb" and token.text.lower() in _SAMPLE_METHODS
+        return token.key in _SAMPLE_WORDS or token.kind in _VALUE_KINDS
+
+    while writer.key == "(" or is_part(writer.peek()):
         tokens = writer.group().tokens if writer.key == "(" else (writer.next(),)
         for token in tokens:
-            if not (token.key in _SAMPLE_WORDS or token.key == "," or token.kind in _VALUE_KINDS):
+            if not (token.key == "," or is_part(token)):
                 raise unsupported("a sample whose size is not a constant", token.start)
 
 

@@ -124,3 +124,6 @@ SELECT (SELECT a_1 FROM unnest([1]) WITH ORDINALITY x(a, a)) FROM users u(i, n, 
 SELECT ssn_1 FROM users u(ssn)
 SELECT a_3 FROM users u(a, a, a, a)
 SELECT 1 FROM users u(a, b, c, delete) ORDER BY delete NULLS LAST
+== allowed
+SELECT id FROM orders o TABLESAMPLE "bernoulli" (100 PERCENT)
+SELECT (delete + 1) * 2, 1 IN (delete, 2) FROM users AS u(delete, n)
