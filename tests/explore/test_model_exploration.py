@@ -342,7 +342,7 @@ def test_a_pipelines_error_is_shown_without_its_key(explore, repo, monkeypatch):
     monkeypatch.setenv("APP_API_KEY", "sk-abc123456")
     repo.write({"app.py": "def f(*_): raise OSError('refused for sk-abc123456')"})
     report = explore(None, "--target", "python:app:f", codes=[2])
-    assert report["initially_wrong"][0]["detail"] == "OSError: refused for ***"
+    assert report["initially_wrong"][0]["detail"] == "OSError in app.py, line 1: refused for ***"
 
 
 def test_the_fixed_rules_are_tried_one_at_a_time_until_none_is_left(explore):
