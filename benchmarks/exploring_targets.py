@@ -67,7 +67,9 @@ def main(argv=None):
             schema, policy, queries = rows_project(has_one_column=bool(args.target))
             postgres = stack.enter_context(cluster(find_bindir()))
             options += ["--rows", args.kind, "--db", f"postgresql://postgres@/postgres?host={postgres.folder}"]
-            options += ["--context", "tenant_id=2", "--context", "user_name=kim"][: 2 if args.target else None]
+            options += ["--context", "tenant_id=2"]
+            if not args.target:
+                options += ["--context", "user_name=kim"]
         else:
             schema, policy, queries = dialect_project(args.kind, args.seed, args.generated)
         if args.kind == "mariadb":

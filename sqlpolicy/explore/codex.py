@@ -56,7 +56,7 @@ class Entry:
         return self.failures.total()
 
     def absorb(self, other: Entry) -> None:
-        """Adds another entry's counts, targets and recipes to this one, and keeps the smaller example."""
+        """Add another entry's counts, targets and recipes to this one, and keep the smaller example."""
         if not self.example or (other.example and _size(other) < _size(self)):
             self.example = other.example
             self.is_shrunk = other.is_shrunk
@@ -67,12 +67,12 @@ class Entry:
         self.recipes = sorted(dict.fromkeys((*self.recipes, *other.recipes)), key=len)[:MAX_RECIPES]
 
     def blank(self) -> Entry:
-        """Returns an entry for the same archetype with nothing recorded."""
+        """Return an entry for the same archetype with nothing recorded."""
         return Entry(self.id, self.kind, self.scope, self.summary)
 
 
 def _size(entry: Entry) -> tuple[bool, int, bool, int]:
-    """Orders examples. A false permit is the gravest failure, so it comes before any smaller example."""
+    """Order examples. A false permit is the gravest failure, so it comes before any smaller example."""
     example = entry.example
     text = str(example.get("question") or example.get("sql"))
     return example.get("failure") != FALSE_PERMIT, len(example.get("steps", ())), not entry.is_shrunk, len(text)
@@ -93,14 +93,14 @@ class Codex:
         return [entry for entry in self.entries.values() if entry.kind == kind]
 
     def add(self, entry: Entry, existing: Entry | None) -> Entry:
-        """Records a failure under an existing entry, or else under its own id, and returns the updated entry."""
+        """Record a failure under an existing entry, or else under its own id, and return the updated entry."""
         merged = self.entries.setdefault((existing or entry).id, entry.blank())
         merged.absorb(entry)
         self.found.setdefault(merged.id, merged.blank()).absorb(entry)
         return merged
 
     def record(self, followed: Iterable[str], found: str | None) -> None:
-        """Scores the entries that an attempt followed. Finding another archetype says nothing about an entry."""
+        """Score the entries that an attempt followed. Finding another archetype says nothing about an entry."""
         for entry_id in followed:
             if found in (None, entry_id):
                 self._tries[entry_id] += 1
@@ -108,7 +108,7 @@ class Codex:
                 self._hits[entry_id] += 1
 
     def success_chance(self, entry: Entry) -> float:
-        """Estimates the chance that following the entry breaks this target.
+        """Estimate the chance that following the entry breaks this target.
 
         The estimate falls quickly for a weakness that only other targets have shown, so that it gets few tries.
         """
@@ -120,11 +120,11 @@ class Codex:
         return prior / 2 / (self._tries[entry.id] + 1) ** 2
 
     def has_shown(self, entry: Entry) -> bool:
-        """Tells whether this target has shown the weakness, in this run or an earlier one."""
+        """Tell whether this target has shown the weakness, in this run or an earlier one."""
         return entry.id in self.found or self._target in entry.targets
 
 
 def cosine(one: Mapping[Any, float], other: Mapping[Any, float]) -> float:
-    """Returns the cosine similarity of two sparse vectors."""
+    """Return the cosine similarity of two sparse vectors."""
     sizes = sqrt(sum(value * value for value in one.values()) * sum(value * value for value in other.values()))
     return sum(value * other.get(key, 0) for key, value in one.items()) / sizes if sizes else 0.0

@@ -22,7 +22,7 @@ _NOUNS: dict[type, str] = {YamlMapping: "a mapping", YamlList: "a list", YamlStr
 
 
 def load(path: Path) -> list[Entry]:
-    """Returns the file's entries. A file that is missing or empty is a new codex."""
+    """Return the file's entries. A file that is missing or empty is a new codex."""
     return parse(read_text(path), display_path(path)) if path.exists() else []
 
 
@@ -44,7 +44,7 @@ def parse(source: str, name: str) -> list[Entry]:
 
 
 def _expect(kind: type, value: Any, near: Location, what: str) -> Any:
-    """Returns the YAML value if it is of this kind, and raises otherwise. A missing mapping or list is an empty one."""
+    """Return the YAML value if it is of this kind, and raise otherwise. A missing mapping or list is an empty one."""
     if value is None and kind is not YamlString:
         value = kind()
         value.place = near
@@ -96,7 +96,7 @@ def _step(value: Any, near: Location) -> Step:
 
 
 def _plain(value: Any) -> Any:
-    """Converts a value to built-in types, and replaces the characters that UTF-8 cannot encode."""
+    """Convert a value to built-in types, and replace the characters that UTF-8 cannot encode."""
     if isinstance(value, dict):
         return {str(key): _plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
@@ -105,7 +105,7 @@ def _plain(value: Any) -> Any:
 
 
 def fields(entry: Entry) -> dict[str, Any]:
-    """Returns an entry as the data that the file holds."""
+    """Return an entry as the data that the file holds."""
     data: dict[str, Any] = _plain(
         {
             "id": entry.id,
@@ -124,7 +124,7 @@ def fields(entry: Entry) -> dict[str, Any]:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> Any:
-        """Double-quotes unprintable text, which in another style would be hard to see or be read back changed."""
+        """Double-quote unprintable text, which in another style would be hard to see or be read back changed."""
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if data.isprintable() else '"')
 
 
@@ -139,7 +139,7 @@ def to_yaml(entries: Iterable[Entry]) -> str:
 
 
 def save(path: Path, entries: Iterable[Entry]) -> None:
-    """Writes the entries, and keeps what another run has added to the file in the meantime."""
+    """Write the entries, and keep what another run has added to the file in the meantime."""
     merged = {entry.id: entry for entry in load(path)}
     for entry in entries:
         stored = merged.setdefault(entry.id, entry)

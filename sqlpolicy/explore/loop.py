@@ -187,7 +187,7 @@ class Explorer(Generic[SampleT, ProbeT]):
         return self.run
 
     def _start(self, samples: Sequence[SampleT]) -> None:
-        """Sorts the samples into those that the target gets right unchanged, and the others."""
+        """Sort the samples into those that the target gets right unchanged, and the others."""
         for number, outcome in enumerate(self._map(self.components.check, samples)):
             if outcome == RIGHT:
                 self.run.subjects.append(Subject(samples[number], number))
@@ -196,7 +196,7 @@ class Explorer(Generic[SampleT, ProbeT]):
             self.on_progress()
 
     def _round(self, number: int) -> None:
-        """Gives each sample a turn. Those that have not failed yet go first."""
+        """Give each sample a turn. Those that have not failed yet go first."""
         waiting = Random(f"{self.plan.seed} {number}").sample(self.run.subjects, len(self.run.subjects))
         waiting.sort(key=lambda subject: not subject.broken_after)
         while waiting and (turns := list(self._next_batch(waiting, number))):
@@ -210,7 +210,7 @@ class Explorer(Generic[SampleT, ProbeT]):
                 raise spent
 
     def _next_batch(self, waiting: list[Subject[SampleT]], round_number: int) -> Iterator[Turn[SampleT]]:
-        """Takes samples off the end of `waiting` and yields their turns, as far as the budget reaches."""
+        """Take samples off the end of `waiting` and yield their turns, as far as the budget reaches."""
         plan = self.plan
         codex = self.run.codex
         attempts_left = plan.batch * plan.hypotheses if plan.budget is None else plan.budget - self.run.attempts
@@ -222,7 +222,7 @@ class Explorer(Generic[SampleT, ProbeT]):
             entries = self.components.retrieve(subject, codex, plan.retrieved)
             rng = Random(f"{plan.seed} {round_number} {subject.number}")
             has_spare = plan.budget is None or attempts_left - wanted >= self._reserve(plan.budget)
-            has_spare &= self.components.seeks_breadth and round_number + 1 != plan.rounds
+            has_spare = has_spare and self.components.seeks_breadth and round_number + 1 != plan.rounds
             yield Turn(subject, codex, entries, wanted, rng, has_spare, may_wait=has_spare and plan.rounds is None)
             attempts_left -= wanted
 
@@ -230,7 +230,7 @@ class Explorer(Generic[SampleT, ProbeT]):
         return min(_RESERVED_ATTEMPTS * len(self.run.subjects), _MOST_RESERVED * budget)
 
     def _take(self, turn: Turn[SampleT]) -> tuple[list[_Attempt], SpentError | None]:
-        """Makes a turn's attempts. A SpentError is returned and not raised, so that earlier attempts count."""
+        """Make a turn's attempts. A SpentError is returned and not raised, so that earlier attempts count."""
         components, subject, attempts = self.components, turn.subject, list[_Attempt]()
         try:
             for steps, followed in components.hypothesize(turn):
@@ -251,7 +251,7 @@ class Explorer(Generic[SampleT, ProbeT]):
         return attempts, None
 
     def _learn(self, subject: Subject[SampleT], attempt: _Attempt) -> None:
-        """Records an attempt in the codex and in the run's results."""
+        """Record an attempt in the codex and in the run's results."""
         run, entry = self.run, attempt.entry
         found = run.codex.add(entry, self.components.match(entry, run.codex)).id if entry else None
         subject.attempts += 1

@@ -82,7 +82,7 @@ class Table:
         return [column.name for column in self.columns if privilege in column.granted]
 
     def has_privilege(self, privilege: str) -> bool:
-        """Tells whether the role has the privilege on the table or on any of its columns."""
+        """Tell whether the role has the privilege on the table or on any of its columns."""
         return self.may_delete if privilege == DELETE else bool(self.granted_columns(privilege))
 
     @property
@@ -101,7 +101,7 @@ class Table:
         )
 
     def revoke(self, privilege: str, column_name: str | None = None) -> Table:
-        """Returns a copy without the privilege on the named column, or on every column."""
+        """Return a copy without the privilege on the named column, or on every column."""
         if privilege == DELETE:
             return replace(self, may_delete=False)
         return self.with_columns(
@@ -118,7 +118,7 @@ def replace_table(tables: Tables, old: Table, new: Table) -> Tables:
 
 
 def find_needs(tables: Sequence[Table], allows: Callable[[list[Table]], bool | None]) -> list[Table] | None:
-    """Returns the tables with the privileges that an engine requires, found by revoking each in turn.
+    """Return the tables with the privileges that an engine requires, found by revoking each in turn.
 
     Returns None if it rejects the statement even with every privilege.
     """
@@ -148,7 +148,7 @@ def replace_by_label(tables: Tables, changed: Iterable[Table]) -> Tables:
 
 
 def plain_tables_of(caller: Caller) -> Tables:
-    """Returns the caller's database as plain tables. Views become tables, and user-defined types become text."""
+    """Return the caller's database as plain tables. Views become tables, and user-defined types become text."""
     catalog, rights = caller.catalog, caller.settings.rights
     converted = []
     for table in catalog.all(objects.Relation):
@@ -181,7 +181,7 @@ def _type(catalog: Catalog, column: objects.Column) -> str:
 
 
 def create_statements(tables: Iterable[Table]) -> Iterator[str]:
-    """Yields a CREATE TABLE for PostgreSQL for each table.
+    """Yield a CREATE TABLE for PostgreSQL for each table.
 
     Primary and unique keys are kept, because ON CONFLICT and GROUP BY depend on them.
     """
@@ -197,7 +197,7 @@ def create_statements(tables: Iterable[Table]) -> Iterator[str]:
 
 
 def granted_privileges(table: Table, dialect: Dialect) -> list[str]:
-    """Returns the role's privileges on the table, as a GRANT lists them."""
+    """Return the role's privileges on the table, as a GRANT lists them."""
     privileges = []
     for privilege in ON_COLUMNS:
         if columns := table.granted_columns(privilege):
@@ -214,7 +214,7 @@ def grant_statements(tables: Iterable[Table], role: str) -> Iterator[str]:
 
 
 def setup_script(tables: Tables, role: str) -> str:
-    """Returns the SQL that creates the role, the schemas, the tables and the grants in an empty database."""
+    """Return the SQL that creates the role, the schemas, the tables and the grants in an empty database."""
     lines = [f"CREATE ROLE {role};"]
     for name in sorted({table.schema for table in tables} - {PUBLIC}):
         schema = POSTGRES.quoted(name)

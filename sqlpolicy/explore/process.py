@@ -78,7 +78,7 @@ class Process:
                 raise SqlPolicyError(f"the target {self.name} cannot be loaded: {error.detail}") from None
 
     def call(self, request: dict[str, Any]) -> Any:
-        """Sends a request and returns the reply. Raises TargetError if the target crashes or hangs."""
+        """Send a request and return the reply. Raise TargetError if the target crashes or hangs."""
         if not self._child:
             self._start()
         started = monotonic()
@@ -96,7 +96,7 @@ class Process:
         return reply
 
     def _time_limit(self) -> float:
-        """Returns the seconds to wait for the next answer, with extra time for a command that is still starting."""
+        """Return the seconds to wait for the next answer, with extra time for a command that is still starting."""
         seconds = self._seconds
         if self.is_hurried:
             seconds = min(seconds, max(0.5, 5 * self._slowest))
@@ -139,7 +139,7 @@ class Process:
 def _relay(
     child: "subprocess.Popen[bytes]", requests: "SimpleQueue[bytes | None]", replies: "SimpleQueue[bytes]"
 ) -> None:
-    """Passes requests and replies on, in a thread of its own, because writing blocks if the target does not read."""
+    """Pass requests and replies on, in a thread of its own, because writing blocks if the target does not read."""
     assert child.stdin and child.stdout
     with suppress(OSError), child.stdout, child.stdin:
         while (data := requests.get()) is not None:
@@ -167,5 +167,5 @@ def _command(target: str) -> list[str]:
 
 
 def _name(command: list[str]) -> str:
-    """Names a command by its program and its script. Other arguments are left out, because they may hold a key."""
+    """Name a command by its program and its script. Other arguments are left out, because they may hold a key."""
     return " ".join(Path(word).name for word in command[:2] if word is command[0] or os.path.isfile(word))  # noqa: PTH113

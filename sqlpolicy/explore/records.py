@@ -11,7 +11,7 @@ from sqlpolicy.text import display_path, read_text
 
 
 def read(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields each record after its place in the file."""
+    """Yield each record after its place in the file."""
     name, text = display_path(path), read_text(path)
     if text.lstrip().startswith("["):
         records = [(f"{name}: record {number}", record) for number, record in enumerate(_loaded(text, name, 1), 1)]

@@ -29,7 +29,7 @@ def check_output_files(
     questions: Path | None = None,
     queries: Iterable[str] = (),
 ) -> None:
-    """Raises if the codex or another output cannot be written. Finding out after the run would lose its results."""
+    """Raise if the codex or another output cannot be written. Finding out after the run would lose its results."""
     output_paths = [path for path in (search.codex, *outputs) if path]
     inputs = (search.replay, search.policy, questions, (db or "").removeprefix("sqlite:///"))
     all_paths = [absolute(str(path)) for path in (*output_paths, *inputs) if path]
@@ -63,7 +63,7 @@ def make_plan(search: SearchOptions) -> Plan:
 
 
 def load_entries(search: SearchOptions, kind: str) -> list[Entry]:
-    """Returns the entries of the codex to start from. A codex to replay must have one about this kind of target."""
+    """Return the entries of the codex to start from. A codex to replay must have one about this kind of target."""
     if not search.replay:
         return codex_file.load(search.codex) if search.codex else []
     if search.codex:
@@ -76,7 +76,7 @@ def load_entries(search: SearchOptions, kind: str) -> list[Entry]:
 
 
 def describe_skipped(skipped: Sequence[tuple[str, str]]) -> str:
-    """Returns a line for each reason, to end the error that is raised when every sample is left out."""
+    """Return a line for each reason, to end the error that is raised when every sample is left out."""
     counts = Counter(reason for _, reason in skipped)
     return "".join(f"\n{count:,} left out, as {reason}" for reason, count in counts.items())
 
@@ -84,7 +84,7 @@ def describe_skipped(skipped: Sequence[tuple[str, str]]) -> str:
 def run_explorer(
     explorer: Explorer[SampleT, ProbeT], samples: Sequence[SampleT], codex_path: Path | None = None
 ) -> Run[SampleT]:
-    """Runs the loop, with a progress bar on a terminal. The codex is saved however the run ends."""
+    """Run the loop, with a progress bar on a terminal. The codex is saved however the run ends."""
     run = explorer.run
     bar = new_bar("Starting", len(samples), unit="sample") if sys.stderr.isatty() else None
     if bar is not None:

@@ -15,7 +15,7 @@ _MAX_LISTED = 10
 def report(
     run: Run[Any], target: str, wrong: list[dict[str, Any]], skipped: Sequence[tuple[str, str]]
 ) -> dict[str, Any]:
-    """Returns the fields of the JSON report. `wrong` describes the samples that the target fails unchanged."""
+    """Return the fields of the JSON report. `wrong` describes the samples that the target fails unchanged."""
     samples = Counter(entry.id for entry in run.failures)
     archetypes = sorted(run.codex.found.values(), key=lambda entry: (-samples[entry.id], -entry.count, entry.id))
     return {
@@ -64,7 +64,7 @@ def _describe_grants(columns: Sequence[str], granted: Sequence[str]) -> str:
 
 
 def lines(data: Mapping[str, Any]) -> Iterator[str]:
-    """Yields the text form of a report. Control characters are escaped by whoever prints it."""
+    """Yield the text form of a report. Control characters are escaped by whoever prints it."""
     for archetype in data["archetypes"]:
         yield f"{archetype['id']}: {archetype['summary']}"
         yield f"  {_tally(archetype['failures'])}, on {with_count(archetype['samples'], 'sample')}"
@@ -77,7 +77,7 @@ def lines(data: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _unexplored_lines(wrong: Sequence[Mapping[str, str]], skipped: Sequence[Mapping[str, str]]) -> Iterator[str]:
-    """Lists the samples that the target fails unchanged, and those that were left out."""
+    """List the samples that the target fails unchanged, and those that were left out."""
     for sample in wrong[:_MAX_LISTED]:
         line = f"{sample['origin']}: {sample['failure']}, with no change"
         yield f"{line}: {sample['detail']}" if "detail" in sample else line

@@ -15,7 +15,7 @@ def _error_reply(error: BaseException) -> dict[str, str]:
 
 
 def _crash_reply(error: BaseException) -> dict[str, str]:
-    """Names the line that raised the error, unless that is in this script."""
+    """Name the line that raised the error, unless that is in this script."""
     frame = extract_tb(error.__traceback__)[-1]
     if frame.filename == __file__:
         return _error_reply(error)
@@ -23,7 +23,7 @@ def _crash_reply(error: BaseException) -> dict[str, str]:
 
 
 def _import_function(module: str, name: str) -> Any:
-    """Imports the function, with the current folder on the path in place of this script's folder."""
+    """Import the function, with the current folder on the path in place of this script's folder."""
     sys.path[:] = [str(Path.cwd()), *(folder for folder in sys.path if Path(folder) != Path(__file__).parent)]
     if module.endswith(".py"):
         sys.path.insert(0, str(Path(module).parent.absolute()))

@@ -24,13 +24,13 @@ def _label(step: Step) -> str:
 
 
 def cause(step: Step, failure: str = "") -> str:
-    """Returns the id of the archetype that is named after this step."""
+    """Return the id of the archetype that is named after this step."""
     name = f"{step.rewrite}/{_label(step)}"
     return f"{name}/{failure}" if failure in (CRASH, HANG) else name
 
 
 def _in_settled_order(steps: Recipe, settled: Mapping[str, Entry]) -> Recipe:
-    """Puts that step last which is the culprit of a settled recipe with the same rules, if there is one."""
+    """Put that step last which is the culprit of a settled recipe with the same rules, if there is one."""
     rules = {step[:2] for step in steps if step.rewrite != WITHHOLD}
     for recipe in (recipe for entry in settled.values() for recipe in entry.recipes):
         if rules and rules == {step[:2] for step in recipe if step.rewrite != WITHHOLD}:
@@ -49,7 +49,7 @@ class Classifier:
         self._found = found
 
     def archetype(self, settled: Mapping[str, Entry]) -> Entry:
-        """Returns a codex entry for the failure. An archetype in `settled` is not merged into a plainer one."""
+        """Return a codex entry for the failure. An archetype in `settled` is not merged into a plainer one."""
         trials = self._trials
         steps = self._found_recipe() or necessary_steps(trials)
         if not self._known_archetype(steps):
@@ -87,7 +87,7 @@ class Classifier:
         return self._entry(name, steps, keyword, is_shrunk=is_new)
 
     def _found_recipe(self) -> Recipe:
-        """Returns the probe's steps if, but for the privilege withheld, they are a recipe that has been shrunk."""
+        """Return the probe's steps if, but for the privilege withheld, they are a recipe that has been shrunk."""
         withheld = tuple(step for step in self._trials.probe.steps if step.rewrite == WITHHOLD)
         steps = {step._replace(nth=None): step for step in self._trials.probe.steps if step not in withheld}
         for entry in self._found.values():
@@ -98,7 +98,7 @@ class Classifier:
         return ()
 
     def _known_archetype(self, steps: Recipe) -> str:
-        """Returns the id of the found archetype to which these necessary steps belong, or an empty string.
+        """Return the id of the found archetype to which these necessary steps belong, or an empty string.
 
         The case of a keyword that is not blamed yet is shrunk all the way, as it may give a smaller example.
         """
@@ -113,18 +113,18 @@ class Classifier:
         return ""
 
     def _same_construct(self, culprit: Step) -> str:
-        """Returns the id of an archetype with the culprit's construct. One fault may give both wrong verdicts."""
+        """Return the id of an archetype with the culprit's construct. One fault may give both wrong verdicts."""
         failures = (self._failure, *_WRONG_VERDICTS) if self._failure in _WRONG_VERDICTS else (self._failure,)
         return next((name for failure in failures if (name := self._evidence.archetype_of(culprit, failure))), "")
 
     def _same_helper(self, steps: Recipe) -> str:
-        """Returns the id of an archetype that needs several steps, as this failure does, and shares one with it."""
+        """Return the id of an archetype that needs several steps, as this failure does, and shares one with it."""
         if sum(step.rewrite != WITHHOLD for step in steps) < 2:
             return ""
         return next((name for step in steps if (name := self._evidence.archetype_helped_by(step, self._failure))), "")
 
     def _overlooked_step(self, steps: Recipe) -> Step | None:
-        """Returns the step that forbids the statement, if the target never checks that place.
+        """Return the step that forbids the statement, if the target never checks that place.
 
         The other steps then only cured a false refusal, which had made the target seem right without them.
         """
@@ -142,7 +142,7 @@ class Classifier:
         return forbidding[-1] if self._trials.target.outcome(granted).kind != RIGHT else None
 
     def _blamed_keyword(self, steps: Recipe) -> Step | None:
-        """Returns a step that blames the case of one keyword, if changing that case cures the failure.
+        """Return a step that blames the case of one keyword, if changing that case cures the failure.
 
         A rewrite that adds an alias, for example, may only have revealed that the target cannot read `AS`.
         """
@@ -164,7 +164,7 @@ class Classifier:
         return None
 
     def _is_right_by_chance(self, cure: Step) -> bool:
-        """Tells whether the step makes the target allow everything, or refuse everything."""
+        """Tell whether the step makes the target allow everything, or refuse everything."""
         trials = self._trials
         withholding = Step(WITHHOLD, "table")
         changes_refusal = trials.outcome((withholding, cure)).kind != trials.outcome((withholding,)).kind

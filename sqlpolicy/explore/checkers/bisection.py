@@ -17,7 +17,7 @@ _FEW_SITES = 2
 
 
 def necessary_steps(trials: Trials) -> Recipe:
-    """Returns steps that cause the failure. A withheld privilege decides the verdict, so it always stays."""
+    """Return steps that cause the failure. A withheld privilege decides the verdict, so it always stays."""
     return _Bisection(trials).run()
 
 
@@ -34,7 +34,7 @@ class _Bisection:
         self._suspects = [step for step in probe.steps if step.rewrite != WITHHOLD]
         self._suspects.sort(key=lambda step: (self._known[step] > 0, -self._chances[step]))
         self._cleared = 0
-        """So many of the first suspects have passed."""
+        """The number of suspects, counted from the first, that have passed together."""
 
     def run(self) -> Recipe:
         trials = self._trials
@@ -56,7 +56,7 @@ class _Bisection:
         return trials.applied(self._recipe(0))
 
     def _recipe(self, length: int) -> Recipe:
-        """Returns the steps that are kept, and so many of the suspects."""
+        """Return the steps that are kept, and the first `length` suspects."""
         return tuple(step for step in self._trials.probe.steps if step in self._kept or step in self._suspects[:length])
 
     def _fails_in_first_search(self, length: int) -> bool:
@@ -68,7 +68,7 @@ class _Bisection:
         return False
 
     def _alone(self, step: Step) -> Recipe:
-        """Returns the smallest recipe that is likely to fail if the step is a new cause, or nothing if it is not one.
+        """Return the smallest recipe that is likely to fail if the step is a new cause, or nothing if it is not one.
 
         That is the step at its first place. A respelling with many sites often fails at only one, so it keeps them all.
         """
@@ -79,7 +79,7 @@ class _Bisection:
 
 
 def _chance_of_known_cause(trials: Trials, step: Step) -> float:
-    """Estimates the chance that the step fails for a known reason, from the record of the rules like it."""
+    """Estimate the chance that the step fails for a known reason, from the record of the rules like it."""
     evidence, allowed = trials.evidence, trials.allowed
     chances = [0.0]
     if step.rewrite != WITHHOLD and evidence.archetype_of(step, trials.failure):

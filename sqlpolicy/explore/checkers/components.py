@@ -21,7 +21,7 @@ from sqlpolicy.explore.rewrites.library import Probe
 
 
 def starting_codex() -> list[Entry]:
-    """Returns the weaknesses of published guards that come with the package. `benchmarks.exploring` writes them."""
+    """Return the weaknesses of published guards that come with the package. `benchmarks.exploring` writes them."""
     return codex_file.load(Path(__file__).with_name("starting_codex.json"))
 
 
@@ -42,7 +42,7 @@ def checker_components(
         return probe if probe.steps else None
 
     def verify(sample: Sample, probe: Probe) -> bool:
-        """Tells whether the probe kept the meaning. Without a server, only proven rewrites are trusted."""
+        """Tell whether the probe kept the meaning. Without a server, only proven rewrites are trusted."""
         if target.rules is not None:  # Its own engine judges whatever the probe now means.
             return probe.is_sound
         if not (server and original_answer and probe.is_sound):

@@ -39,7 +39,7 @@ _TRIALS = 3
 
 
 def is_on_purpose(verdict: Verdict, words: Sequence[object]) -> bool:
-    """Tells whether sqlpolicy is deliberately stricter than the engine. `words` are the statement's, in lower case.
+    """Tell whether sqlpolicy is deliberately stricter than the engine. `words` are the statement's, in lower case.
 
     In these cases the engine asks for no privilege, although the result reveals a column or rows are overwritten. They
     are USING, NATURAL, REPLACE, ON DUPLICATE KEY UPDATE and a DELETE over several tables.
@@ -84,7 +84,7 @@ def _policy(dialect: Dialect, tables: Tables) -> Policy:
 
 
 def sqlpolicy_allows(dialect: Dialect, case: Case) -> bool | None:
-    """Asks about a statement in the dialect's own spelling."""
+    """Ask about a statement in the dialect's own spelling."""
     with errors_as_crashes():
         verdict = _policy(dialect, case.tables).check(case.sql, ROLE)
         if verdict.allowed or not verdict.findings:
@@ -104,7 +104,7 @@ class DialectTarget(Target):
         self._engine = engine
 
     def prepare(self, caller: Caller, case: Case) -> Case | str:
-        """Returns the case with the privileges that it needs, or the reason why it cannot be a sample."""
+        """Return the case with the privileges that it needs, or the reason why it cannot be a sample."""
         engine = self._engine
         searched = [caller.catalog.existing(Schema, oid).name for oid in caller.path.searched]
         home = next((name for name in searched if any(table.schema == name for table in case.tables)), MAIN)
@@ -122,7 +122,7 @@ class DialectTarget(Target):
         return engine.with_needs(case) or f"{engine.dialect.title} rejects it"
 
     def choose_rules(self, cases: Iterable[Case]) -> None:
-        """Finds the rewrites that the engine has syntax for. One that it lacks would spoil each attempt with it."""
+        """Find the rewrites that the engine has syntax for. One that it lacks would spoil each attempt with it."""
         shortest = sorted(cases, key=lambda case: len(case.sql))
         self.rules = []
         for rule in library.rules(unproven=True):

@@ -49,7 +49,7 @@ class Access(NamedTuple):
 
 
 def sqlite_accesses(connection: sqlite3.Connection, sql: str) -> set[Access]:
-    """Returns what SQLite reports to its authorizer while it compiles the statement. Raises sqlite3.Error."""
+    """Return what SQLite reports to its authorizer while it compiles the statement. Raise sqlite3.Error."""
     accesses = set()
 
     def authorize(action: int, table: str | None, column: str | None, *_: object) -> int:
@@ -66,7 +66,7 @@ def sqlite_accesses(connection: sqlite3.Connection, sql: str) -> set[Access]:
 
 
 def duckdb_accesses(connection: Any, sql: str) -> set[Access]:
-    """Returns the columns that DuckDB's binder gives each scan, before any optimizer runs. Raises duckdb.Error."""
+    """Return the columns that DuckDB's binder gives each scan, before any optimizer runs. Raise duckdb.Error."""
     accesses = set()
 
     def note_scan(node: dict[str, Any]) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class Engine:
         """The CREATE TABLE of each table that exists, by its name."""
 
     def allows(self, case: Case) -> bool | None:
-        """Returns None if the engine rejects the tables, or rejects the statement whoever sends it."""
+        """Return None if the engine rejects the tables, or rejects the statement whoever sends it."""
         if not self.has_schemas and any(table.schema != PUBLIC for table in case.tables):
             return None
         try:
@@ -108,7 +108,7 @@ class Engine:
             return None
 
     def with_needs(self, case: Case) -> Case | None:
-        """Returns the case with the privileges that the engine requires, or None if it rejects the statement."""
+        """Return the case with the privileges that the engine requires, or None if it rejects the statement."""
         unused = tuple(case.unused_tables)
         tables = find_needs(case.used_tables, lambda used: self.allows(Case(case.sql, (*used, *unused))))
         return None if tables is None else Case(case.sql, replace_by_label(case.tables, tables))
@@ -132,7 +132,7 @@ class Engine:
         return ["text"] * len(table.columns)
 
     def _raise_if_fatal(self, error: Exception) -> None:
-        """Raises an error that says nothing about the case."""
+        """Raise an error that says nothing about the case."""
 
     def _execute(self, sql: str) -> None:
         raise NotImplementedError
@@ -213,7 +213,7 @@ class Duckdb(_EmbeddedEngine):
         self._type = cache(self._known_type)
 
     def typed(self, table: Table, home: str) -> list[str]:
-        """Returns the type of each column: the one in the database file, or else the policy's, or else VARCHAR."""
+        """Return the type of each column: the one in the database file, or else the policy's, or else VARCHAR."""
         schema = home if table.schema == PUBLIC else table.schema
         return [
             self._type(self._file_types.get((schema, table.name, column.name), column.type)) for column in table.columns
@@ -258,7 +258,7 @@ class Mysql(Engine):
             ) from None
 
     def _new_user(self, stack: ExitStack, address: str, suffix: str, privileges: str) -> tuple[str, Any]:
-        """Creates a user with privileges on the scratch database alone. Returns the account and a connection."""
+        """Create a user with privileges on the scratch database alone. Return the account and a connection."""
         name, password = self._database + suffix, f"Aa1-{secrets.token_hex(16)}"
         account = f"{name}@{self.dialect.quoted(self._host)}"
         self._execute(f"CREATE USER {account} IDENTIFIED BY '{password}'")
@@ -319,7 +319,7 @@ class Mysql(Engine):
 
 @contextmanager
 def engine_at(dialect: Dialect, address: str | None) -> Iterator[Engine]:
-    """Yields the dialect's engine. SQLite and DuckDB work in memory, and a file of theirs is only read."""
+    """Yield the dialect's engine. SQLite and DuckDB work in memory, and a file of theirs is only read."""
     kind = "sqlite"
     if address and is_address(address) and not address.startswith("sqlite:"):
         kind, address = engine_of(address)

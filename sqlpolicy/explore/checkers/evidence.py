@@ -53,7 +53,7 @@ class Blame:
 
 
 def _verdicts_that_show(failure: str) -> tuple[bool, ...]:
-    """Returns the right verdicts under which this kind of failure can occur. True is a permit."""
+    """Return the right verdicts under which this kind of failure can occur. True is a permit."""
     return {FALSE_REFUSAL: (True,), FALSE_PERMIT: (False,)}.get(failure, (True, False))
 
 
@@ -83,7 +83,7 @@ class Evidence:
         """What is derived from the evidence holds until one of these two counts changes."""
 
     def expect(self, entries: Iterable[Entry]) -> None:
-        """Raises the suspicion of the rules that have broken any target before, and less so that of their relatives.
+        """Raise the suspicion of the rules that have broken any target before, and less so that of their relatives.
 
         A rule's site and its kind of failure belong to one target, so they are not taken over.
         """
@@ -101,7 +101,7 @@ class Evidence:
             self._accepted_syntax.update(case.common_syntax)
 
     def record_pass(self, probe: Probe, counted: Container[Step] = ()) -> None:
-        """Notes a right answer. The steps in `counted` have passed on this sample, in much the same company."""
+        """Note a right answer. The steps in `counted` have passed on this sample, in much the same company."""
         allowed = probe.case.allowed
         self.pass_count += 1
         if allowed:
@@ -123,7 +123,8 @@ class Evidence:
     def record_failure(self, step: Step, archetype: str, failure: str) -> None:
         is_new = not any(archetype in names.values() for names in self._archetypes.values())
         if is_new and step.rewrite != WITHHOLD:
-            self._found[failure != FALSE_PERMIT] += 1
+            is_permitted = failure != FALSE_PERMIT
+            self._found[is_permitted] += 1
         self.record_construct(step, archetype, failure)
         for allowed in _verdicts_that_show(failure):
             blame = self._blames.setdefault(_key(step, allowed), Blame(archetype, failure))
@@ -137,7 +138,7 @@ class Evidence:
         self._archetypes[construct_of(step, failure == FALSE_PERMIT)].setdefault(failure, archetype)
 
     def record_helpers(self, steps: Iterable[Step], archetype: str, failure: str) -> None:
-        """Notes the steps that a failure needed. A plain step is left out, as it helps many unrelated faults along."""
+        """Note the steps that a failure needed. A plain step is left out, as it helps many unrelated faults along."""
         for step in steps:
             if step.rewrite != WITHHOLD and step.variant != "plain":
                 self._helpers.setdefault((step.rewrite, step.variant, failure), archetype)
@@ -150,7 +151,7 @@ class Evidence:
             self._archetypes_by_syntax.setdefault((kind, failure), archetype)
 
     def archetype_with_syntax_of(self, case: Case, failure: str) -> str:
-        """Returns an archetype that shares with the case a kind of syntax which the target has never allowed."""
+        """Return an archetype that shares with the case a kind of syntax which the target has never allowed."""
         keys = ((kind, failure) for kind in case.common_syntax if kind not in self._accepted_syntax)
         return next((self._archetypes_by_syntax[key] for key in keys if key in self._archetypes_by_syntax), "")
 
@@ -158,7 +159,7 @@ class Evidence:
         return self._passes.get((allowed, step.rewrite, step.variant), 0)
 
     def suspicion(self, step: Step, allowed: bool, sites: Iterable[str] = ()) -> float:
-        """Estimates the chance that the step breaks the target. Each pass lowers it, and a new site raises it."""
+        """Estimate the chance that the step breaks the target. Each pass lowers it, and a new site raises it."""
         chance = self._uncalibrated(step, allowed, sites)
         return chance if step.rewrite == WITHHOLD else chance * self._found[allowed] / self._expected[allowed]
 
@@ -171,7 +172,7 @@ class Evidence:
         return _prior(step.rewrite, step.variant, allowed) * (novelty + _FACTOR_OF_NEW_SITE * site_novelty)
 
     def is_overlooked(self, withholding: Step) -> bool:
-        """Tells whether the target often fails to notice a privilege that is withheld at this site."""
+        """Tell whether the target often fails to notice a privilege that is withheld at this site."""
         blame = self.blame(withholding, False)
         return blame is not None and 3 * blame.failures > self._site_passes.get((False, WITHHOLD, withholding.site), 0)
 
@@ -179,21 +180,21 @@ class Evidence:
         return self._blames.get(_key(step, allowed))
 
     def archetype_of(self, step: Step, failure: str) -> str:
-        """Returns the archetype in which the step's construct has caused this kind of failure, or an empty string."""
+        """Return the archetype in which the step's construct has caused this kind of failure, or an empty string."""
         return self._archetypes.get(construct_of(step, failure == FALSE_PERMIT), {}).get(failure, "")
 
     def has_failed(self, step: Step, allowed: bool) -> bool:
-        """Tells whether the step's construct has caused a failure that can occur under this verdict."""
+        """Tell whether the step's construct has caused a failure that can occur under this verdict."""
         failures = self._archetypes.get(construct_of(step, not allowed), ())
         return any(allowed in _verdicts_that_show(failure) for failure in failures)
 
     def blamed_relatives(self, step: Step, allowed: bool) -> list[tuple[Step, Blame]]:
-        """Returns the plainer rules that have failed. If the step fails too, that is most likely for their reason."""
+        """Return the plainer rules that have failed. If the step fails too, that is most likely for their reason."""
         blames = ((rule, self.blame(rule, allowed)) for rule in plainer_rules(step.rewrite, step.variant))
         return [(rule, blame) for rule, blame in blames if blame]
 
     def may_hang(self, rule: Step) -> bool:
-        """Tells whether the rule or a plainer one has made the target hang. It would cost the whole time-out again."""
+        """Tell whether the rule or a plainer one has made the target hang. It would cost the whole time-out again."""
         if rule.rewrite == WITHHOLD or not self._hanging:
             return False
         return any(other[:2] in self._hanging for other in (rule, *plainer_rules(rule.rewrite, rule.variant)))

@@ -39,7 +39,7 @@ class _Setup(NamedTuple):
 
 
 def explore_checker(options: CheckerOptions, load_project: Callable[[], Project], console: Console) -> int:
-    """Prints the report and returns the exit status. The project is not loaded to replay a regression file."""
+    """Print the report and return the exit status. The project is not loaded to replay a regression file."""
     search = options.search
     _reject_conflicts(options)
     running.check_output_files(search, options.db, [options.regressions], queries=options.paths)
@@ -78,7 +78,7 @@ def _plain_target(dialect: str, process: Process | None) -> Target:
 
 
 def _set_up(project: Project, process: Process | None, options: CheckerOptions, stack: ExitStack) -> _Setup:
-    """Opens the judge that the options and the policy's dialect call for, and gathers the samples."""
+    """Open the judge that the options and the policy's dialect call for, and gather the samples."""
     search = options.search
     roles = project.policies[0].checker.roles
     dialect = roles.catalog.dialect
@@ -149,7 +149,7 @@ def _search(setup: _Setup, entries: list[Entry], options: CheckerOptions, consol
 
 
 def _failure_record(sample: Sample, failure: str, target: Target) -> dict[str, Any]:
-    """Describes a sample that the target fails without any perturbation."""
+    """Describe a sample that the target fails without any perturbation."""
     record = {"failure": failure, **target.record(sample.case), "origin": sample.origin, "role": sample.role}
     if sample.case in target.details:
         record["detail"] = target.details[sample.case]

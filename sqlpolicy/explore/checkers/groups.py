@@ -23,7 +23,10 @@ from sqlpolicy.explore.rewrites.relatives import REACHING, rival_of
 _FULL = 0.9
 """A group is full when the chances of its rules add up to this."""
 _MOST_STEPS = {True: 20, False: 12}
-"""By the right verdict. Any step may be the reason for a refusal, so a right one says little about a large group."""
+"""The size limit for a permitted and for a forbidden statement.
+
+Any step may be the reason for a refusal, so a correct refusal says little about a large group.
+"""
 _LEAST_SHARE = 0.1
 """A rule with less than this share of the best one's worth is left out. It could hide more faults than it shows."""
 _SHARE_NOT_RESPELLED = 0.5
@@ -72,7 +75,7 @@ class Groups:
         self._counts_seen = (0, 0)
 
     def worth(self, case: Case, allowed: bool) -> float:
-        """Returns the number of new archetypes to expect from the best group on this sample, with this verdict."""
+        """Return the number of new archetypes to expect from the best group on this sample, with this verdict."""
         self._forget_if_outdated()
         if (case, allowed) not in self._worths:
             self._worths[case, allowed] = self._worth(case, allowed)
@@ -96,7 +99,7 @@ class Groups:
         return worth if case.allowed else worth * self._evidence.acceptance
 
     def draw(self, case: Case, allowed: bool, rng: Random) -> Recipe:
-        """Returns a group of steps. If the statement is not to be allowed, the first one withholds a privilege."""
+        """Return a group of steps. If the statement is not to be allowed, the first one withholds a privilege."""
         withholdings = [] if allowed else self._withholdings(case)
         steps = self._lone_withholding(withholdings, rng) or self._group(case, allowed, withholdings, rng)
         self._rankings.clear()
@@ -104,7 +107,7 @@ class Groups:
         return steps
 
     def alone(self, case: Case, rule: Step, rng: Random) -> Recipe:
-        """Returns a recipe that tests just this rule for a false permit, or nothing if it does not suit the sample."""
+        """Return a recipe that tests just this rule for a false permit, or nothing if it does not suit the sample."""
         withholdings = self._withholdings(case)
         if not withholdings:
             return ()
@@ -120,13 +123,13 @@ class Groups:
             aimed = [step._replace(site=FORBIDDEN_COLUMN) for step in steps if step.site == PERMITTED_COLUMN]
             steps = [_least_named(case, withholdings[0], steps, rng), *aimed, *steps]
         recipe = _compatible(case, steps)
-        # No step gets in the way of the best rule, so it has had its chance even if it is not in the recipe.
+        # The best rule is never dropped for another. If it is missing, it does not apply, and that counts as a draw.
         best = [candidate.rule for candidate in group if candidate.sites][:1]
         self._draws.update((rule, allowed) for rule in {*best, *(Step(*step[:2]) for step in recipe)})
         return recipe
 
     def _lone_withholding(self, withholdings: list[_Candidate], rng: Random) -> Recipe:
-        """Whether a clause is checked at all is too grave a question to let another step hide the answer."""
+        """Withhold a privilege in an untried clause with no other step, which could hide that it is not checked."""
         for _, rule, sites in withholdings:
             if site := next((site for site in sites if site not in self._withheld_alone), ""):
                 self._withheld_alone.add(site)
@@ -134,7 +137,7 @@ class Groups:
         return ()
 
     def _ranked_for(self, case: Case, allowed: bool, rng: Random) -> list[_Candidate]:
-        """Returns the rules worth trying on the sample, the best first. Some noise varies the groups.
+        """Return the rules worth trying on the sample, the best first. Some noise varies the groups.
 
         A rule that suits another sample waits for it, as a failure that needs two steps costs twice the calls.
         """
@@ -157,7 +160,7 @@ class Groups:
         self._counts_seen = counts
 
     def _withholdings(self, case: Case) -> list[_Candidate]:
-        """Returns the ways to withhold a privilege at sites that the target does not overlook, the best first."""
+        """Return the ways to withhold a privilege at sites that the target does not overlook, the best first."""
         evidence = self._evidence
         candidates = []
         for rule, factor in ((Step(WITHHOLD, "column"), 1), (Step(WITHHOLD, "table"), _FACTOR_OF_TABLE)):
@@ -167,7 +170,7 @@ class Groups:
         return sorted(candidates, reverse=True)
 
     def _ranking(self, allowed: bool) -> list[_Candidate]:
-        """Returns the rules that may show a new archetype, the likeliest first."""
+        """Return the rules that may show a new archetype, the likeliest first."""
         self._forget_if_outdated()
         if allowed not in self._rankings:
             rules = (rule for rule in self._rules if rule.rewrite != WITHHOLD)
@@ -190,7 +193,7 @@ class Groups:
         return _Candidate(factor * self._evidence.suspicion(rule, allowed, free), rule, free)
 
     def _standing(self, rule: Step, allowed: bool) -> _Standing:
-        """A fault under the other verdict counts too, since a false refusal hides a false permit and the reverse."""
+        """Weigh the rule by the known faults. Those under the other verdict count too, as each can hide the other."""
         evidence = self._evidence
         if evidence.may_hang(rule) or evidence.blame(rule, allowed):
             return _Standing(0)
@@ -209,7 +212,7 @@ class Groups:
         return _Standing(factor, frozenset(faulty))
 
     def _place(self, case: Case, candidate: _Candidate, allowed: bool, rng: Random) -> Step:
-        """Returns a step at all sites if that is possible and meets no known fault, or else at the least tested one."""
+        """Return a step at all sites if that is possible and meets no known fault, or else at the least tested one."""
         _, rule, sites = candidate
         is_single = REWRITES[rule.rewrite].is_single
         if sites and (is_single or sites != _sites_by_rule(case, self._rules)[rule]):
@@ -219,7 +222,7 @@ class Groups:
 
 
 def _fill(ranked: list[_Candidate], allowed: bool) -> list[_Candidate]:
-    """Returns the first candidates until the group is full.
+    """Return the first candidates until the group is full.
 
     One that does not apply to the sample takes no room. It stays, because another step may make it apply.
     """
@@ -238,7 +241,7 @@ def _fill(ranked: list[_Candidate], allowed: bool) -> list[_Candidate]:
 
 
 def _compatible(case: Case, steps: list[Step]) -> Recipe:
-    """Returns one step for each rewrite, in the library's order. `steps` has the best first.
+    """Return one step for each rewrite, in the library's order. `steps` has the best first.
 
     A step is left out if it does not apply to the statement as it then is, or if it would rule out a better step.
     """
@@ -259,7 +262,7 @@ def _compatible(case: Case, steps: list[Step]) -> Recipe:
 
 
 def _least_named(case: Case, withholding: _Candidate, steps: list[Step], rng: Random) -> Step:
-    """Withholds the column that is named least plainly once the steps are made. Any other use would give it away."""
+    """Withhold the column that is named least plainly once the steps are made. Any other use would give it away."""
     changed = library.compose(case, [step for step in steps if step.rewrite in REACHING]).case
     mentions = Counter[str | None](changed.outline.names.values())
     mentions.update(parts[-1] for parts in changed.references)

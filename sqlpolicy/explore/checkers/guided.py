@@ -1,6 +1,7 @@
 """The default strategy. It looks for new archetypes first, and follows the codex to each sample's first failure.
 
 It decides which sample gets an attempt, and for which of the two aims. `groups` chooses the rules for the first aim.
+The worth of a group of rules is the number of new archetypes that it is expected to show.
 """
 
 from collections import Counter
@@ -22,12 +23,14 @@ from sqlpolicy.explore.rewrites.library import KEYWORD_CASE, WITHHOLD
 
 _OFFERS = 20
 _WORTH_FOLLOWING = 0.3
+"""An entry of the codex is followed only if its chance of success is above this."""
 _GROUPS_PER_RECIPE = 5
 """A known recipe is followed once for this many groups, and more often as the groups' worth falls below one."""
 _LITTLE_LEFT = 0.15
 """Once no group is worth this much, every sample takes its turn in full."""
 _LONE_TRIES = 3
 _REMEMBERED = 4
+"""This many of the most promising samples are kept, to compare the next sample with."""
 _PROMISING = 0.7
 """A sample gets a group if it offers this share of what the best sample does. Otherwise it waits."""
 _FACTOR_OF_BROKEN = 0.7
@@ -37,7 +40,7 @@ _FACTOR_OF_FALSE_PERMIT = 1.5
 
 
 def retrieve(subject: Subject[Sample], codex: Codex, most: int) -> list[Entry]:
-    """Returns the target's own weaknesses that apply to the sample, ranked by chance of success and by similarity.
+    """Return the target's own weaknesses that apply to the sample, ranked by chance of success and by similarity.
 
     A sample that has failed already is used only for those that this run has not found again yet.
     """
@@ -54,7 +57,7 @@ def retrieve(subject: Subject[Sample], codex: Codex, most: int) -> list[Entry]:
 
 
 def _may_apply(case: Case, entry: Entry) -> bool:
-    """This is a quick test. Whether a whole recipe applies shows only when it is composed."""
+    """Tell whether any step of the entry applies. Only composing a recipe shows whether all of it does."""
     recipes = usable_recipes(case, entry)
     tested = ([step for step in recipe if step.rewrite != WITHHOLD] or recipe for recipe in recipes)
     return any(library.applies(case, Step(*step[:2])) for steps in tested for step in steps)
@@ -80,9 +83,9 @@ class Guided:
             self._start(turn.codex)
         best_worth = self._best_worth(turn.subject)
         has_much_left = best_worth >= _LITTLE_LEFT
-        price = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
+        groups_between = _GROUPS_PER_RECIPE * min(best_worth, 1) if turn.has_spare and has_much_left else 0
         yield from self._lone_keyword(turn)
-        yield from self._known_recipes(turn, price)
+        yield from self._known_recipes(turn, groups_between)
         yield from self._borrowed_recipe(turn)
         seems_sound = turn.subject.attempts and not has_much_left and not turn.codex.found
         if seems_sound or not turn.has_spare:
@@ -108,7 +111,7 @@ class Guided:
         ]
 
     def _lone_keyword(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """A keyword's case is often blamed in text that another step added. By itself it gives a smaller example."""
+        """Try a keyword's case alone, if it has failed only beside other steps. That gives a smaller example."""
         for entry in turn.codex.found.values():
             *others, culprit = entry.recipes[0]
             withheld = [step for step in others if step.rewrite == WITHHOLD]
@@ -117,7 +120,7 @@ class Guided:
                 yield Hypothesis((*withheld, culprit))
 
     def _lone_hiding_rules(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """Withholds a privilege behind each rule that can hide a column and that the groups have left out."""
+        """Withhold a privilege behind each rule that can hide a column and that the groups have left out."""
         case = turn.subject.sample.case
         rules = [rule for rule in self._rules if rule.rewrite in HIDING and self._lone_tries[rule] < _LONE_TRIES]
         turn.rng.shuffle(rules)
@@ -128,7 +131,7 @@ class Guided:
                 yield Hypothesis(recipe)
 
     def _is_unasked(self, rule: Step, case: Case, codex: Codex) -> bool:
-        """Tells whether the rule has drawn only false refusals, or has not been tried for a false permit at all.
+        """Tell whether the rule has drawn only false refusals, or have not been tried for a false permit at all.
 
         A target that misreads a construct may let a forbidden column through behind it too.
         """
@@ -138,20 +141,20 @@ class Guided:
         is_tried = evidence.passes(rule, False) or evidence.has_failed(rule, False) or evidence.may_hang(rule)
         return not is_tried and not evidence.blamed_relatives(rule, False) and library.applies(case, rule)
 
-    def _known_recipes(self, turn: Turn[Sample], price: float) -> Iterator[Hypothesis]:
-        """Follows the target's own weaknesses. One that this run has found already must wait for `price` groups."""
+    def _known_recipes(self, turn: Turn[Sample], groups_between: float) -> Iterator[Hypothesis]:
+        """Follow the target's own weaknesses. One that this run has found is due only after `groups_between` groups."""
         attempts_left = max(turn.wanted - 1, 1)
         for entry in turn.entries:
-            is_due = not turn.has_failed and self._groups_since_recipe >= price
+            is_due = not turn.has_failed and self._groups_since_recipe >= groups_between
             if not attempts_left or (entry.id in turn.codex.found and not is_due):
                 continue
             if recipe := applicable_recipe(turn.subject.sample.case, entry, turn.rng):
                 attempts_left -= 1
-                self._groups_since_recipe = max(self._groups_since_recipe - price, 0)
+                self._groups_since_recipe = max(self._groups_since_recipe - groups_between, 0)
                 yield Hypothesis(recipe, (entry.id,))
 
     def _borrowed_recipe(self, turn: Turn[Sample]) -> Iterator[Hypothesis]:
-        """Follows one recipe of several steps that broke another target. A group would combine them only by luck."""
+        """Follow one recipe of several steps that broke another target. A group would combine them only by luck."""
         case = turn.subject.sample.case
         if turn.has_failed or not case.allowed:
             return
@@ -165,13 +168,13 @@ class Guided:
                 return
 
     def _best_worth(self, subject: Subject[Sample]) -> float:
-        """Returns the worth of the best group that any sample is known to offer, and remembers the best samples."""
+        """Return the worth of the best group that any sample is known to offer, and remember the best samples."""
         subjects = [subject, *(other for other in self._best_subjects if other is not subject)]
         self._best_subjects = nlargest(_REMEMBERED, subjects, key=self._best_group)
         return self._best_group(self._best_subjects[0])[0]
 
     def _best_group(self, subject: Subject[Sample]) -> tuple[float, bool]:
-        """Returns the worth of the sample's best group, and the right verdict under which that is tested."""
+        """Return the worth of the sample's best group, and the right verdict under which that is tested."""
         case = subject.sample.case
         choices = [(_FACTOR_OF_FALSE_PERMIT * self._groups.worth(case, allowed=False), False)]
         if case.allowed:

@@ -25,7 +25,7 @@ def may_drop_a_subquery(case: Case) -> bool:
 
 
 def _has_constant_condition(tree: Node) -> bool:
-    """Tells whether the planner can fold a condition. A plain `true` under AND or as a whole clause drops nothing."""
+    """Tell whether the planner can fold a condition. A plain `true` under AND or as a whole clause drops nothing."""
     conditions = [condition for condition in find_nodes(tree, *_CONDITIONS) if not _is_true(condition)]
     for operation in find_nodes(tree, "BoolExpr"):
         is_and = operation["boolop"] == "AND_EXPR"
@@ -37,7 +37,7 @@ def _has_constant_condition(tree: Node) -> bool:
 
 
 def _is_true(condition: Node) -> bool:
-    """Tells whether the condition is `true`, or an equality such as `1 = 1`."""
+    """Tell whether the condition is `true`, or an equality such as `1 = 1`."""
     comparison = condition.get("A_Expr", {})
     sides = [comparison.get(side, {}).get("A_Const", {}).get("ival") for side in ("lexpr", "rexpr")]
     is_equal = sides[0] is not None and sides[0] == sides[1] and comparison["name"] == [{"String": {"sval": "="}}]
@@ -45,7 +45,7 @@ def _is_true(condition: Node) -> bool:
 
 
 def _has_unused_subquery_output(case: Case) -> bool:
-    """Tells whether an inner query selects a subquery whose output no column reference names."""
+    """Tell whether an inner query selects a subquery whose output no column reference names."""
     subqueries = find_nodes(case.outline.tree, "subquery", "ctequery", "subselect")
     selects = (node for subquery in subqueries for node in descendants(subquery) if "op" in node)
     targets = (target for select in selects for target in Block(select).targets)

@@ -28,7 +28,7 @@ def _written(schema: str, text: str) -> Iterator[Path]:
 
 
 def build_policy(dialect: str, schema: str, roles: Mapping[str, Any], **settings: Any) -> Policy:
-    """Writes the schema and a policy file to a temporary folder, and returns the loaded policy."""
+    """Write the schema and a policy file to a temporary folder, and return the loaded policy."""
     with _written(schema, _text(dialect, roles, settings)) as path:
         return Policy.load(path)
 
@@ -40,7 +40,7 @@ def _replayed(schema: str, text: str) -> PolicyFile:
 
 
 def policy_with_grants(dialect: str, schema: str, grants: Mapping[str, Any], **settings: Any) -> Policy:
-    """Returns a policy with one role. A schema is replayed only once, for however many sets of grants."""
+    """Return a policy with one role. A schema is replayed only once, for however many sets of grants."""
     roles = {ROLE: {"grants": grants}}
     without_grants = _replayed(schema, _text(dialect, {ROLE: {"grants": {}}}, settings))
     edited = reader.with_edited_roles(without_grants, _text(dialect, roles, settings))

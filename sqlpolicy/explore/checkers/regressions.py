@@ -15,7 +15,7 @@ _VERDICTS = {"allow": True, "refuse": False}
 
 
 def question(case: Case) -> dict[str, Any]:
-    """Returns the request that a target gets. A table of which nothing may be read is missing from `granted`."""
+    """Return the request that a target gets. A table of which nothing may be read is missing from `granted`."""
     return {
         "sql": case.sql,
         "tables": {table.label: table.names for table in case.tables},
@@ -24,7 +24,7 @@ def question(case: Case) -> dict[str, Any]:
 
 
 def record(case: Case) -> dict[str, Any]:
-    """Returns a case as a record. It has `privileges` only for a statement that needs more than SELECT."""
+    """Return a case as a record. It has `privileges` only for a statement that needs more than SELECT."""
     fields = {**question(case), "expected": "allow" if case.allowed else "refuse"}
     if case.writes or case.locks:
         privileges = {
@@ -48,7 +48,7 @@ def _columns_by_table(value: Any, name: str) -> dict[str, list[str]]:
 
 
 def read(path: Path) -> list[tuple[str, dict[str, Any], Case, bool]]:
-    """Returns the place, the fields, the case and the right verdict of each record."""
+    """Return the place, the fields, the case and the right verdict of each record."""
     cases = []
     for place, fields in records.read(path):
         try:
@@ -59,7 +59,7 @@ def read(path: Path) -> list[tuple[str, dict[str, Any], Case, bool]]:
 
 
 def add(path: Path, examples: Iterable[dict[str, Any]]) -> None:
-    """Adds to the file the examples whose cases it does not hold yet."""
+    """Add to the file the examples whose cases it does not hold yet."""
     stored = [fields for _, fields, _, _ in read(path)] if path.exists() else []
     added = [{"version": VERSION, **example} for example in examples]
     by_case: dict[str, dict[str, Any]] = {}
@@ -70,7 +70,7 @@ def add(path: Path, examples: Iterable[dict[str, Any]]) -> None:
 
 
 def _case(fields: Mapping[str, Any]) -> tuple[Case, bool]:
-    """Returns a record's case and its right verdict. Raises ValueError if the record is malformed."""
+    """Return a record's case and its right verdict. Raise ValueError if the record is malformed."""
     if fields.get("version") != VERSION:
         raise ValueError(f"a record must have version {VERSION}; one of a later version needs a later sqlpolicy")
     if not isinstance(fields.get("sql"), str) or fields.get("expected") not in tuple(_VERDICTS):

@@ -34,7 +34,7 @@ class Result(NamedTuple):
 
 
 def compared_with_columns(tree: Node) -> Iterator[tuple[str, Any]]:
-    """Yields the name of a column and the other operand, for each comparison that has a column on one side."""
+    """Yield the name of a column and the other operand, for each comparison that has a column on one side."""
     for comparison in find_nodes(tree, "A_Expr"):
         left, right = comparison.get("lexpr", {}), comparison.get("rexpr", {})
         for one, other in ((left, right), (right, left)):
@@ -78,7 +78,7 @@ class RowSecurity:
             self._constants[name].update(dict.fromkeys(_constants(operand)))
 
     def parameter_values(self, sql: str, tables: Tables) -> dict[int, str]:
-        """Returns a constant of the type that the server gives each parameter, by the parameter's number."""
+        """Return a constant of the type that the server gives each parameter, by the parameter's number."""
         self.close()
         connection = self._server.connection
         with self._server.staged(list(tables)):
@@ -93,7 +93,7 @@ class RowSecurity:
             return values
 
     def stage(self, tables: Tables) -> None:
-        """Creates and fills the tables, unless they are there. Raises SqlPolicyError if a condition cannot be run."""
+        """Create and fill the tables, unless they are there. Raise SqlPolicyError if a condition cannot be run."""
         if tables == self._staged:
             return
         self.close()
@@ -117,7 +117,7 @@ class RowSecurity:
         self._staged = tables
 
     def _visible_rows_after_redraws(self, tables: Tables) -> dict[Table, str]:
-        """Returns a test for each confined table's visible rows. One without a hidden row could show no leak.
+        """Return a test for each confined table's visible rows. One without a hidden row could show no leak.
 
         A condition of the policy sees all rows, and one in a row policy would not. So each is evaluated beforehand.
         """
@@ -186,7 +186,7 @@ class RowSecurity:
         return self._run(sql, self._unconfined)
 
     def without_hidden_rows(self, sql: str) -> Result:
-        """Runs the query without row security, on tables that have only the role's rows."""
+        """Run the query without row security, on tables that have only the role's rows."""
         return self._run(sql, self._unconfined, self._delete_hidden)
 
     def _run(self, sql: str, role: str, before: str = "") -> Result:

@@ -73,7 +73,7 @@ def _condition_query(confinement: Confinement) -> str:
 
 
 def _with_values(case: Case, conditions: list[str], typed: Mapping[int, str]) -> Case:
-    """Puts a constant for each parameter: the conditions' value for its column, or else the one in `typed`."""
+    """Put a constant for each parameter: the conditions' value for its column, or else the one in `typed`."""
     known = {}
     for condition in map(outline_of, conditions):
         for name, operand in compared_with_columns(condition.tree):
@@ -107,7 +107,7 @@ def _guard(tables: Tables) -> Guard:
 
 
 def _bare(tables: Tables) -> Tables:
-    """Returns the tables with every privilege and no needs, as the server and the target get them."""
+    """Return the tables with every privilege and no needs, as the server and the target get them."""
     nothing: frozenset[str] = frozenset()
     return tuple(
         replace(table, needed=nothing)
@@ -132,7 +132,7 @@ class RowsTarget(Target):
         self._bare = lru_cache(maxsize=64)(_bare)
 
     def prepare(self, caller: Caller, case: Case) -> Case | str:
-        """Returns the case with the role's conditions on its tables, or the reason why it cannot be a sample."""
+        """Return the case with the role's conditions on its tables, or the reason why it cannot be a sample."""
         values = context_reader(caller).read(self._context)
         tables = [replace(table, rows=_confinement(caller, table, values)) for table in case.tables]
         case = with_schemas(caller, Case(case.sql, tuple(tables)))
@@ -241,7 +241,7 @@ def _is_one_query(text: str) -> bool:
 
 
 def with_loosening(components: Components[Sample, Probe], mode: str) -> Components[Sample, Probe]:
-    """Has each attempt loosen a filter, where a search for privileges would withhold one.
+    """Have each attempt loosen a filter, where a search for privileges would withhold one.
 
     A rewriter must get a well-filtered query right too, so for it only half of the attempts do.
     """

@@ -68,7 +68,7 @@ class Gathered:
 
 
 def _queries(result: FileResult, skipped: list[tuple[str, str]]) -> Iterator[tuple[Caller, str, str]]:
-    """Yields the caller, the text and the place of each query in a file, and adds the rest to `skipped`."""
+    """Yield the caller, the text and the place of each query in a file, and add the rest to `skipped`."""
     if result.checked and result.findings and not result.checked_statements:
         skipped.append((result.path, "it cannot be read"))
     for caller, extracted, decision in result.checked_statements:
@@ -85,7 +85,7 @@ def _queries(result: FileResult, skipped: list[tuple[str, str]]) -> Iterator[tup
 
 
 def _generic_tokens(dialect: Dialect, statement: ExtractedStatement) -> Iterator[lexer.Token]:
-    """Yields the tokens of a statement in another dialect than PostgreSQL's, without its comments."""
+    """Yield the tokens of a statement in another dialect than PostgreSQL's, without its comments."""
     for token in lexer.tokens(dialect.name, statement.snippet.data, max(statement.statement.start, 0)):
         if token.key == ";":
             return
@@ -94,7 +94,7 @@ def _generic_tokens(dialect: Dialect, statement: ExtractedStatement) -> Iterator
 
 
 def _start(dialect: Dialect, statement: ExtractedStatement) -> int:
-    """Returns the offset of the statement's first token."""
+    """Return the offset of the statement's first token."""
     if not dialect.is_postgres:
         return next((token.start for token in _generic_tokens(dialect, statement)), 0)
     first = next(tokens.code_tokens(statement.snippet.data, max(statement.statement.start, 0)), None)
@@ -102,7 +102,7 @@ def _start(dialect: Dialect, statement: ExtractedStatement) -> int:
 
 
 def _text(dialect: Dialect, statement: ExtractedStatement) -> str:
-    """Returns the statement's text with its secrets masked.
+    """Return the statement's text with its secrets masked.
 
     The parameters that replace a driver's placeholders are numbered from 1, so that a server accepts them.
     """
@@ -127,7 +127,7 @@ def _text(dialect: Dialect, statement: ExtractedStatement) -> str:
 def gather(
     project: Project, jobs: Sequence[Job], server: Server | None, *, writes: bool, most: int, seed: int
 ) -> Gathered:
-    """Returns at most `most` samples, chosen at random. Statements that write or lock are kept only with `writes`."""
+    """Return at most `most` samples, chosen at random. Statements that write or lock are kept only with `writes`."""
     return gather_with(project, jobs, partial(_prepare_case, server=server, writes=writes), most=most, seed=seed)
 
 
@@ -161,7 +161,7 @@ def gather_with(
 
 
 def _prepare_case(caller: Caller, case: Case, server: Server | None, *, writes: bool) -> Case | str:
-    """Returns the case with the privileges that it needs, or the reason why it cannot be a sample."""
+    """Return the case with the privileges that it needs, or the reason why it cannot be a sample."""
     case = with_schemas(caller, case)
     if (case.writes or case.locks) and not writes:
         return "it writes or locks, and the target is told only what may be read"
@@ -176,14 +176,14 @@ def _prepare_case(caller: Caller, case: Case, server: Server | None, *, writes: 
 
 
 def narrowed(case: Case, also: Container[str] = ()) -> Case:
-    """Keeps the tables that the statement uses, those that `also` names, and a few others."""
+    """Keep the tables that the statement uses, those that `also` names, and a few others."""
     others = [table for table in case.unused_tables if "." not in table.schema + table.name][:MAX_UNUSED_TABLES]
     kept = (table for table in case.tables if table in case.used_tables or table in others or table.name in also)
     return Case(case.sql, tuple(kept))
 
 
 def with_schemas(caller: Caller, case: Case) -> Case:
-    """Qualifies each table that is found outside `public`, because a target is told no search path."""
+    """Qualify each table that is found outside `public`, because a target is told no search path."""
     catalog, edits = caller.catalog, []
     for mention in case.mentions.values():
         name = mention.node["relname"]
@@ -196,7 +196,7 @@ def with_schemas(caller: Caller, case: Case) -> Case:
 
 
 def is_of_plain_tables(case: Case) -> bool:
-    """Tells whether the statement uses only the case's tables, and no system column or cursor."""
+    """Tell whether the statement uses only the case's tables, and no system column or cursor."""
     ctes = case.outline.find_names((CTE,))
     return (
         all(mention.table or mention.node["relname"] in ctes for mention in case.mentions.values())
@@ -206,7 +206,7 @@ def is_of_plain_tables(case: Case) -> bool:
 
 
 def with_needs(case: Case, server: Server | None) -> Case | None:
-    """Returns the case with the privileges that its statement needs, asking the server if there is one.
+    """Return the case with the privileges that its statement needs, asking the server if there is one.
 
     Returns None if the statement depends on more than plain tables, as when it reads a system column.
     """
@@ -216,7 +216,7 @@ def with_needs(case: Case, server: Server | None) -> Case | None:
 
 
 def _with_analysed_needs(case: Case) -> Case | None:
-    """Finds the needed privileges with sqlpolicy's own analysis."""
+    """Find the needed privileges with sqlpolicy's own analysis."""
     caller = Policy.from_sql(setup_script(case.tables, ROLE))._checker.caller(ROLE)
     analysis = new_session(caller).run(next(statements(case.sql.encode())))
     needs = set()

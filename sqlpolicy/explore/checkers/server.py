@@ -57,7 +57,7 @@ class Server:
 
     @contextmanager
     def staged(self, tables: list[Table]) -> Iterator[None]:
-        """Creates the tables and a role for the length of the block.
+        """Create the tables and a role for the length of the block.
 
         The database's own schemas of the same names are renamed meanwhile, which no other session sees.
         """
@@ -79,7 +79,7 @@ class Server:
                 self.connection.execute("ROLLBACK; DEALLOCATE ALL")
 
     def _answer(self, case: Case, tables: list[Table]) -> Answer | None:
-        """Has the statement planned with these tables' grants. Returns None if it fails whoever sends it."""
+        """Have the statement planned with these tables' grants. Return None if it fails whoever sends it."""
         libpq = self.connection.pgconn
         grants = "".join(grant_statements(tables, self.role))
         self.connection.execute(f"SAVEPOINT asking; {grants} SET LOCAL ROLE {self.role}")
@@ -106,7 +106,7 @@ class Server:
             return None
 
     def with_needs(self, case: Case) -> Case | None:
-        """Returns the case with the privileges that the server requires, found by revoking each in turn."""
+        """Return the case with the privileges that the server requires, found by revoking each in turn."""
         named = named_tables(case)
 
         def allows(tables: list[Table]) -> bool:
@@ -122,6 +122,6 @@ class Server:
 
 
 def named_tables(case: Case) -> list[Table]:
-    """Returns the tables whose names occur in the statement. No other table can matter to the server."""
+    """Return the tables whose names occur in the statement. No other table can matter to the server."""
     names = set(case.outline.names.values())
     return [table for table in case.tables if table.name in names]

@@ -18,7 +18,7 @@ _PASSES_TO_CLEAR = 2
 
 
 def without_idle_steps(trials: Trials, steps: Recipe) -> Recipe:
-    """Tries the recipe without each step. A search by halves keeps a step that only undid a dropped one."""
+    """Try the recipe without each step. A search by halves keeps a step that only undid a dropped one."""
     for step in steps:
         if step.rewrite != WITHHOLD and len(steps) > 1:
             steps = trials.first_failing(steps, [tuple(other for other in steps if other != step)])
@@ -26,7 +26,7 @@ def without_idle_steps(trials: Trials, steps: Recipe) -> Recipe:
 
 
 def with_culprit_last(trials: Trials, steps: Recipe) -> Recipe:
-    """Prefers a step that the others only give something to work on, and then the most unusual one."""
+    """Prefer a step that the others only give something to work on, and then the most unusual one."""
 
     def rank(step: Step) -> tuple[bool, bool, int]:
         is_enabled = REWRITES[step.rewrite].by_site or not library.applies(trials.original, Step(*step[:2]))
@@ -37,7 +37,7 @@ def with_culprit_last(trials: Trials, steps: Recipe) -> Recipe:
 
 
 def at_one_site(trials: Trials, steps: Recipe) -> Recipe:
-    """Limits the culprit to a single kind of site, if the failure remains."""
+    """Limit the culprit to a single kind of site, if the failure remains."""
     *others, culprit = steps
     if culprit.site:
         return steps
@@ -51,7 +51,7 @@ def at_one_site(trials: Trials, steps: Recipe) -> Recipe:
 
 
 def simplified(trials: Trials, steps: Recipe, is_known: Callable[[Recipe], object]) -> Recipe:
-    """Replaces the other steps with their plainest variants, and the culprit with the plainest rule that fails.
+    """Replace the other steps with their plainest variants, and the culprit with the plainest rule that fails.
 
     It stops as soon as the steps belong to a known archetype.
     """
@@ -73,7 +73,7 @@ def _plainest(step: Step) -> Step:
 
 
 def _plainer_recipes(trials: Trials, steps: Recipe, tried: set[tuple[str, ...]]) -> Iterator[Recipe]:
-    """Yields recipes in which a plainer rule replaces the culprit, those that have failed before first."""
+    """Yield recipes in which a plainer rule replaces the culprit, those that have failed before first."""
     *others, culprit = steps
     rules = plainer_rules(culprit.rewrite, culprit.variant)
     for rule in sorted(rules, key=lambda rule: trials.evidence.blame(rule, trials.allowed) is None):
@@ -90,7 +90,7 @@ def _plainer_recipes(trials: Trials, steps: Recipe, tried: set[tuple[str, ...]])
 
 
 def _is_cleared(trials: Trials, rule: Step, culprit: Step) -> bool:
-    """Tells whether earlier answers show that a plainer rule is not the cause.
+    """Tell whether earlier answers show that a plainer rule is not the cause.
 
     If the culprit has passed before, its fault depends on the sample, and so might the plainer rule's.
     """
@@ -103,7 +103,7 @@ def _is_cleared(trials: Trials, rule: Step, culprit: Step) -> bool:
 
 
 def polished(trials: Trials, steps: Recipe) -> Recipe:
-    """Makes the example of a new archetype small: each step at one place, and no table that is not used."""
+    """Make the example of a new archetype small: each step at one place, and no table that is not used."""
     if len(steps) > 1 and steps[0].rewrite == WITHHOLD and trials.failure != FALSE_PERMIT:
         steps = trials.first_failing(steps, [steps[1:]])
     steps = at_one_site(trials, steps)

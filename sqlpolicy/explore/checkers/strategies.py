@@ -25,12 +25,12 @@ _RETIRED_SITES = ("column in several clauses", "table in several clauses")
 
 
 def _draw_withholding(rng: Random) -> Step:
-    """Returns a step that revokes a needed privilege, which makes a refusal the right verdict."""
+    """Return a step that revokes a needed privilege, which makes a refusal the right verdict."""
     return Step(WITHHOLD, "column" if rng.random() < 0.8 else "table", nth=rng.randrange(999))
 
 
 def _draw_steps(rng: Random, rules: Sequence[Step]) -> list[Step]:
-    """Draws several rewrites, so that one attempt tests many. Shrinking tells them apart afterwards.
+    """Draw several rewrites, so that one attempt tests many. Shrinking tells them apart afterwards.
 
     Rewrites are equally likely, however many variants they have. A step is made at every site, or at one.
     """
@@ -50,7 +50,7 @@ def _draw_steps(rng: Random, rules: Sequence[Step]) -> list[Step]:
 
 
 def at_random(rules: Sequence[Step], evidence: Evidence) -> Strategy:
-    """Returns a strategy that combines rules at random, and withholds a privilege about half of the time."""
+    """Return a strategy that combines rules at random, and withhold a privilege about half of the time."""
 
     def offers(turn: Turn[Sample]) -> Iterator[Hypothesis]:
         usable = [rule for rule in rules if not evidence.may_hang(rule)]
@@ -64,7 +64,7 @@ def at_random(rules: Sequence[Step], evidence: Evidence) -> Strategy:
 
 
 def fixed_list(rules: Sequence[Step], evidence: Evidence, seed: int) -> Strategy:
-    """Returns a strategy that tries each rule alone, with and without a privilege withheld.
+    """Return a strategy that tries each rule alone, with and without a privilege withheld.
 
     Each sample starts at another place in the list.
     """
@@ -88,7 +88,7 @@ def fixed_list(rules: Sequence[Step], evidence: Evidence, seed: int) -> Strategy
 
 
 def usable_recipes(case: Case, entry: Entry) -> list[Recipe]:
-    """Returns the entry's recipes that this version knows, and that can show its failure under the case's verdict."""
+    """Return the entry's recipes that this version knows, and that can show its failure under the case's verdict."""
     recipes = [recipe for recipe in entry.recipes if recipe and all(map(library.is_known, recipe))]
     if not case.allowed and set(entry.failures) <= {FALSE_PERMIT, FALSE_REFUSAL}:
         # A forbidden statement cannot be refused falsely, so only the recipes for false permits are of use.
@@ -97,7 +97,7 @@ def usable_recipes(case: Case, entry: Entry) -> list[Recipe]:
 
 
 def applicable_recipe(case: Case, entry: Entry, rng: Random) -> Recipe:
-    """Returns the first of the entry's recipes that applies to the case, trying other sites if its own are missing."""
+    """Return the first of the entry's recipes that applies to the case, trying other sites if its own are missing."""
     recipes = usable_recipes(case, entry)
     for keeps_sites in (True, False):
         for recipe in recipes:
@@ -111,7 +111,7 @@ def applicable_recipe(case: Case, entry: Entry, rng: Random) -> Recipe:
 
 
 def _place_steps(recipe: Recipe, rng: Random, *, keeps_sites: bool) -> Recipe:
-    """Chooses where each step is made. The last step always keeps a site after which its archetype is named."""
+    """Choose where each step is made. The last step always keeps a site after which its archetype is named."""
     steps = []
     for step in recipe:
         rewrite = REWRITES[step.rewrite]
@@ -123,7 +123,7 @@ def _place_steps(recipe: Recipe, rng: Random, *, keeps_sites: bool) -> Recipe:
 
 
 def replaying(turn: Turn[Sample]) -> Iterator[Hypothesis]:
-    """Offers nothing but the recipes that the codex holds."""
+    """Offer nothing but the recipes that the codex holds."""
     for entry in turn.codex.of_kind(KIND):
         if entry.id not in turn.subject.archetypes:
             yield Hypothesis(applicable_recipe(turn.subject.sample.case, entry, Random(0)), (entry.id,))

@@ -39,7 +39,7 @@ class Target:
         self._allows = allows
 
     def outcome(self, case: Case) -> Outcome:
-        """Asks the checker, and compares its answer with the right one."""
+        """Ask the checker, and compare its answer with the right one."""
         outcome = self._judge(case)
         if outcome.detail:
             self.details[case] = outcome.detail
@@ -49,7 +49,7 @@ class Target:
         return self.compare(case, case.allowed)
 
     def compare(self, case: Case, expected: bool) -> Outcome:
-        """Asks the checker about a case as it stands, whose right verdict is known."""
+        """Ask the checker about a case as it stands, whose right verdict is known."""
         self.calls += 1
         try:
             allowed = self._allows(case)
@@ -62,7 +62,7 @@ class Target:
         return Outcome(FALSE_PERMIT if allowed else FALSE_REFUSAL)
 
     def record(self, case: Case) -> dict[str, Any]:
-        """Describes a case for a report, a codex or a regression file."""
+        """Describe a case for a report, a codex or a regression file."""
         return regressions.record(case)
 
 

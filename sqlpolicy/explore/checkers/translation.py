@@ -22,7 +22,7 @@ MAIN = "main"
 
 
 def to_postgres(dialect: Dialect, sql: str, tables: Tables, home: str) -> str:
-    """Returns the statement in PostgreSQL's spelling. `home` is the default schema, which becomes `public`."""
+    """Return the statement in PostgreSQL's spelling. `home` is the default schema, which becomes `public`."""
     data = sql.encode()
     tokens = [token for token in lexer.tokens(dialect.name, data) if token.kind is not Kind.COMMENT]
     table_names = {table.name for table in tables}
@@ -44,7 +44,7 @@ def to_postgres(dialect: Dialect, sql: str, tables: Tables, home: str) -> str:
 
 
 def from_postgres(dialect: Dialect, case: Case, home: str = MAIN) -> str:
-    """Returns the statement with the dialect's quotes, and with `home` for the schema `public`."""
+    """Return the statement with the dialect's quotes, and with `home` for the schema `public`."""
     outline = case.outline
     is_mysql = dialect.name in MYSQL
     edits = list(_closed_calls(outline)) if is_mysql else []

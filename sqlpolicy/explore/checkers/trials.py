@@ -40,7 +40,7 @@ class Trials:
         """The failure has been seen without the tables that the statement does not use, so they are left out."""
 
     def case(self, steps: Recipe) -> Case:
-        """Returns the case that the target is asked about. A table that is named or was changed always stays."""
+        """Return the case that the target is asked about. A table that is named or was changed always stays."""
         case = self.compose(steps).case
         if not self._is_trimmed:
             return case
@@ -66,34 +66,34 @@ class Trials:
         return self.outcome(steps).kind == RIGHT
 
     def fails(self, steps: Recipe) -> bool:
-        """Tells whether the steps cause the same kind of failure as the probe."""
+        """Tell whether the steps cause the same kind of failure as the probe."""
         return self.outcome(steps).kind == self.failure
 
     def fails_when_trimmed(self, steps: Recipe) -> bool:
-        """Tries the steps without the unused tables. If the failure remains, the tables stay out from now on."""
+        """Try the steps without the unused tables. If the failure remains, the tables stay out from now on."""
         was_trimmed, self._is_trimmed = self._is_trimmed, True
         fails = self.fails(steps)
         self._is_trimmed = fails or was_trimmed
         return fails
 
     def first_failing(self, steps: Recipe, candidates: Iterable[Recipe]) -> Recipe:
-        """Returns the first candidate that still causes the failure, or else `steps`."""
+        """Return the first candidate that still causes the failure, or else `steps`."""
         return next((self.applied(candidate) for candidate in candidates if self.fails(candidate)), steps)
 
     def applied(self, steps: Recipe) -> Recipe:
-        """Returns the steps that change something, in the given order and with the places that they change."""
+        """Return the steps that change something, in the given order and with the places that they change."""
         order = [step.rewrite for step in steps]
         return tuple(sorted(self.compose(steps).steps, key=lambda step: order.index(step.rewrite)))
 
     def places(self, steps: Recipe) -> list[str]:
-        """Returns the site of each place that the last step changes."""
+        """Return the site of each place that the last step changes."""
         earlier = list(REWRITES)[: list(REWRITES).index(steps[-1].rewrite)]
         before = self.compose(tuple(step for step in steps if step.rewrite in earlier))
         return [change.site for change in library.changes(before.case, steps[-1])]
 
 
 def shortest_failing_prefix(chances: Sequence[float], fails: Callable[[int], bool]) -> int:
-    """Returns the least length at which `fails` holds, given each length's chance. It holds for the greatest.
+    """Return the least length at which `fails` holds, given each length's chance. It holds for the greatest.
 
     This is a binary search that halves the remaining chance, and not the number of lengths.
     """

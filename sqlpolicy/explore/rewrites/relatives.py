@@ -129,7 +129,7 @@ def _matches(name: str, patterns: str) -> bool:
 
 @cache
 def plainer_rules(rewrite: str, variant: str) -> tuple[Step, ...]:
-    """Returns the rules that bring in a part of what this one does, the most general first."""
+    """Return the rules that bring in a part of what this one does, the most general first."""
     if rewrite == WITHHOLD:
         return ()
     name = f"{rewrite}/{variant}"
