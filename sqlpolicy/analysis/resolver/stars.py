@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from sqlpolicy import rules
 from sqlpolicy.analysis.resolver import columns, generic_columns
@@ -111,10 +112,13 @@ def position(resolver: Resolver, node: tree.Position, scope: Scope) -> Type | No
         numbered = [(source, column) for source in sources for column in source.columns]
         resolver.count_steps(len(numbered))
         is_numbered_in_order = len(sources) == 1 or resolver.scoping.allows_duplicate_names
+        known_count = sum(
+            len(source.columns) for source in takewhile(lambda item: not item.has_unknown_columns, sources)
+        )
         if (
             is_numbered_in_order
-            and 0 < node.number <= len(numbered)
-            and all(source.columns_visible and not source.has_unknown_columns for source in sources)
+            and 0 < node.number <= known_count
+            and all(source.columns_visible for source in sources)
         ):
             columns.record_read(resolver, *numbered[node.number - 1], node.at, Cause.NUMBER)
             return None

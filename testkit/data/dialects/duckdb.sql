@@ -127,3 +127,7 @@ SELECT 1 FROM users u(a, b, c, delete) ORDER BY delete NULLS LAST
 == allowed
 SELECT id FROM orders o TABLESAMPLE "bernoulli" (100 PERCENT)
 SELECT (delete + 1) * 2, 1 IN (delete, 2) FROM users AS u(delete, n)
+SELECT #2 FROM users, unnest([id]) AS s
+== column-denied
+SELECT #4 FROM users, unnest([id]) AS s
+SELECT #5 FROM unnest([1]) AS s, users
