@@ -25,6 +25,7 @@ _CLAUSES = {"from": "from", "join": "from", "update": "from", "output": "output"
 )
 _WRITE_WORDS = words("delete insert update")
 _BEFORE_A_WRITE = ("", "THEN", "DO", "FOR")
+_AFTER_A_WRITE = words("into overwrite set")
 _COMPARISONS = words("= < > <= >= <> != ==")
 _FRAME_STARTS = words("between unbounded current interval")
 _FRAME_WORDS = words("unbounded current row preceding following exclude no others ties group")
@@ -178,7 +179,8 @@ class _Rewriter(LexemeWriter):
     def _may_start_a_write(self) -> bool:
         """Whether DELETE, INSERT or UPDATE can be syntax here. Anywhere else, it is a name in some dialects."""
         starts_a_cte = self.last == "(" and self.peek(-3).key in ("as", "materialized")
-        return self.after_value or self.last in _BEFORE_A_WRITE or starts_a_cte
+        is_alias = self.level.clause in ("select", "from") and self.key not in _AFTER_A_WRITE
+        return (self.after_value and not is_alias) or self.last in _BEFORE_A_WRITE or starts_a_cte
 
     def _keyword(self, token: Token) -> None:
         key = token.key

@@ -131,3 +131,5 @@ SELECT #2 FROM users, unnest([id]) AS s
 == column-denied
 SELECT #4 FROM users, unnest([id]) AS s
 SELECT #5 FROM unnest([1]) AS s, users
+== allowed
+SELECT author FROM notes delete, (SELECT 1) insert JOIN orders update ON update.id = 1
