@@ -82,9 +82,8 @@ class Enforcer:
         wanted: Access = {}
         for permission, coverage in self.policy_access.access(name).items():
             securable, privilege = permission
-            if securable.kind == "role":
-                if securable in inventory.predefined_roles:
-                    wanted[permission] = coverage
+            if securable in inventory.predefined_roles:
+                wanted[permission] = coverage
             elif self._database_supports(securable, privilege) and securable != _ROWS_SCHEMA:
                 whole = inventory.whole(securable, privilege)
                 if coverage.whole:

@@ -79,12 +79,11 @@ def _without_repeats(names: Iterable[Hashable]) -> _Names:
 
 
 def _column_names(version: Version, table: Relation) -> dict[int, _Names]:
-    names: dict[int, _Names] = {column.number: () for column in table.columns}
-    for relation in version.history(table):
-        for column in relation.columns if isinstance(relation, Relation) else ():
-            if column.number in names and names[column.number][-1:] != (column.name,):
-                names[column.number] += (column.name,)
-    return names
+    history = [relation.by_number for relation in version.history(table) if isinstance(relation, Relation)]
+    return {
+        column.number: _without_repeats(columns[column.number].name for columns in history if column.number in columns)
+        for column in table.columns
+    }
 
 
 def _pair(side: Mapping[int, _Names], other: Mapping[int, _Names]) -> dict[int, int]:

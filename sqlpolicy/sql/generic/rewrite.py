@@ -25,7 +25,9 @@ _CLAUSES = {"from": "from", "join": "from", "update": "from", "output": "output"
 )
 _WRITE_WORDS = words("delete insert update")
 _BEFORE_A_WRITE = ("", "THEN", "DO", "FOR")
+"""After these lexemes, one of those words is syntax, as in THEN DELETE. The empty one is the statement's start."""
 _AFTER_A_WRITE = words("into overwrite set")
+"""Before these words it is syntax too, even where it could be an alias."""
 _COMPARISONS = words("= < > <= >= <> != ==")
 _FRAME_STARTS = words("between unbounded current interval")
 _FRAME_WORDS = words("unbounded current row preceding following exclude no others ties group")

@@ -95,7 +95,7 @@ def _default_fields(state: State, table: Relation, node: Node) -> dict[str, Any]
         sequence = _create_owned_sequence(state, table, node["colname"])
         privilege, *others = SEQUENCE_FUNCTIONS["nextval"]
         fields["default"] = Analysis([Need(privilege, sequence, NOWHERE, Extent.OBJECT, Cause.CALL, tuple(others))])
-    for constraint in nodes.children(node, "constraints") if "constraints" in node else ():
+    for constraint in nodes.children(node, "constraints"):
         if constraint["contype"] == "CONSTR_DEFAULT":
             fields["default"] = stored_expressions.expression(state, [constraint["raw_expr"]])
         elif constraint["contype"] == "CONSTR_GENERATED":
